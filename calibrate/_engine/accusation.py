@@ -1,0 +1,107 @@
+"""Rules out the innocent causes before a runtime is accused."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import median
+
+from calibrate._engine import failures
+from calibrate._engine import thresholds as t
+from calibrate._engine.ledger import CONTROL, DIAGNOSIS, Ledger
+from calibrate._engine.patterns import chance_of
+from calibrate._engine.records import (
+    VIOLATION,
+    WAITS,
+    Decision,
+    Observation,
+    Request,
+    Size,
+    Steps,
+)
+from calibrate._engine.rounds import Round
+from calibrate._text import duration
+
+
+def cross_examine(
+    ledger: Ledger, reads: Round, accusers: Sequence[Observation], *, at_limit: bool
+) -> Steps[Decision]:
+    """A violation, unless the host or chance explains the accusing reads."""
+    if ledger.plan.claim != WAITS:
+        contention = yield from host_contention(ledger, reads.size, accusers)
+        if contention:
+            return contention
+    controls = yield from _controls_stay_short(ledger, reads, ledger.typical_excess(accusers))
+    if controls is None:
+        return failures.controls_as_long(ledger, reads.size, accusers)
+    summary = _summary(ledger, accusers, at_limit=at_limit)
+    return Decision(VIOLATION, summary, deciding=(*accusers, *controls))
+
+
+def host_contention(
+    ledger: Ledger, size: Size, long_reads: Sequence[Observation]
+) -> Steps[Decision | None]:
+    """A failure, if the successor delays these reads only by hogging the CPU or the GIL."""
+    overshoot = ledger.sleep_overshoot(size)
+    if not long_reads[0].seen.in_process or overshoot < t.DELAYED_SLEEP:
+        return None
+    read = median(each.seen.read_ns for each in long_reads)
+    if overshoot >= t.ABOUT_AS_SLOW * read:
+        return failures.sleeps_delayed(ledger, size)
+    crowded = yield from ledger.repeat(Request(size, DIAGNOSIS, idle=True, crowded=True), 2)
+    beside_spinner = max(seen.read_ns for each in crowded for seen in each.by_rank)
+    if beside_spinner >= t.ABOUT_AS_SLOW * read:
+        return failures.slow_beside_spinner(beside_spinner, read, (*long_reads, *crowded))
+    return None
+
+
+def _controls_stay_short(
+    ledger: Ledger, reads: Round, excess_ns: float
+) -> Steps[list[Observation] | None]:
+    """Fresh controls, once chance cannot explain why only the large successor has long reads."""
+    plan = ledger.plan
+
+    def is_small(size: Size) -> bool:
+        if plan.claim == WAITS and size == plan.smallest:
+            return size != reads.size
+        return size != reads.size and ledger.window(size) < t.ABOUT_AS_SLOW * excess_ns
+
+    def long(observations: Sequence[Observation]) -> int:
+        return sum(ledger.excess(each.seen) >= t.AS_LONG * excess_ns for each in observations)
+
+    if plan.claim == WAITS and not is_small(plan.smallest):
+        return None
+    control = Request(plan.smallest, CONTROL, idle=not is_small(plan.smallest))
+    for _ in range(t.CONTROL_ROUNDS):
+        fresh = yield from ledger.repeat(control, t.MEDIAN_OF)
+        controls = [each for size in ledger.sizes if is_small(size) for each in ledger.at(size)]
+        if plan.claim != WAITS:
+            controls += [o for o in ledger.observations if o.request.idle and not o.request.crowded]
+        tested = len(reads.suspects) + len(reads.clean)
+        chance = chance_of(long(reads.suspects), tested, long(controls), len(controls))
+        # Old controls cannot speak for a machine that has only now slowed down.
+        if chance <= t.BY_CHANCE and 2 * long(fresh) < len(fresh):
+            return fresh
+        if len(controls) >= t.IDLE_TRIALS_AT_LIMIT and 2 * long(controls) > len(controls):
+            break
+        yield from reads.step()
+    return None
+
+
+def _summary(ledger: Ledger, accusers: Sequence[Observation], *, at_limit: bool) -> str:
+    excess = duration(ledger.typical_excess(accusers))
+    if ledger.plan.claim == WAITS:
+        return (
+            f"The read does not wait for the successor: {len(accusers)} reads returned with"
+            f" {excess} of it still to run, and that time grows with the size."
+        )
+    idle = duration(ledger.idle_read_ns)
+    if at_limit:
+        longest = duration(max(ledger.yardstick.window(each.seen) for each in accusers))
+        return (
+            f"The read waits for the successor in every window there is, the longest {longest}:"
+            f" {len(accusers)} reads were held for {excess}, against {idle} when idle."
+        )
+    return (
+        f"The read waits for the successor: it grew with the window until {len(accusers)} reads"
+        f" were held for {excess}, against {idle} when idle."
+    )

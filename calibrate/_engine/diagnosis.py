@@ -1,0 +1,69 @@
+"""Extra trials that find out why a window is of no use."""
+
+from __future__ import annotations
+
+from statistics import median
+
+from calibrate._engine import failures
+from calibrate._engine import thresholds as t
+from calibrate._engine.ledger import DIAGNOSIS, Ledger
+from calibrate._engine.records import Decision, Request, Size, Steps
+from calibrate._engine.rounds import Round
+
+_HALVINGS = 10
+
+
+def no_room(ledger: Ledger, size: Size) -> Steps[Decision]:
+    """Name the cause of reads that keep missing the successor at the last size there is."""
+    trials, smallest = ledger.at(size), ledger.plan.smallest
+    if not any(each.overlapped for each in trials):
+        launch, set_up = ledger.launch(size), ledger.launch(smallest)
+        outlived = median(each.seen.read_ns + each.seen.remaining_ns for each in trials)
+        own_cost = ledger.yardstick.read_ns + ledger.yardstick.drain_ns
+        if outlived > max(launch - set_up, t.SHORT_READ * own_cost, t.SHORTEST_WINDOW):
+            return failures.done_too_early(ledger, size, outlived)
+        if launch > t.SMALLEST_MULTIPLE * set_up or launch > t.SHORTEST_WINDOW and size == smallest:
+            return failures.launch_blocks(launch, t.SMALLEST_MULTIPLE * set_up, trials)
+    if ledger.sleep_overshoot(size) >= max(t.DELAYED_SLEEP, t.ABOUT_AS_SLOW * ledger.window(size)):
+        return failures.sleeps_delayed(ledger, size)
+    window, flat = yield from _sound(ledger, size)
+    return failures.window_too_short(ledger, size, window, flat=flat)
+
+
+def _sound(ledger: Ledger, size: Size) -> Steps[tuple[float, bool]]:
+    """The window at `size`, and whether the smallest size's is about as long."""
+    smallest, window = ledger.plan.smallest, ledger.window(size)
+    varied = any(high >= t.SIZE_STEP * low for low, high in zip(smallest, size, strict=True))
+    if window > ledger.yardstick.read_ns or not window:
+        return window, varied and window <= 2 * ledger.window(smallest)
+    # The read hides the successor's end, so find the longest sleep that it outlives.
+    lead = round(ledger.yardstick.read_ns)
+    for _ in range(_HALVINGS):
+        probe = yield from ledger.run(Request(size, DIAGNOSIS, lead_ns=lead))
+        if probe.seen.lead_ns < lead / 2:  # a native probe that cannot sleep
+            return window, False
+        if probe.overlapped:
+            break
+        lead //= 2
+    at_smallest = yield from ledger.repeat(Request(smallest, DIAGNOSIS, lead_ns=lead // 2), 2)
+    return lead, varied and any(each.overlapped for each in at_smallest)
+
+
+def unpolled(ledger: Ledger, reads: Round) -> Steps[Decision | None]:
+    """A failure, if sleeping before the read did not bring the successor's end any nearer."""
+    by_lead = sorted(reads.clean, key=lambda each: each.seen.lead_ns)
+    third = max(1, len(by_lead) // 3)
+    early, late = by_lead[:third], by_lead[-third:]
+    slept = median(o.seen.lead_ns for o in late) - median(o.seen.lead_ns for o in early)
+    whole = median(o.seen.remaining_ns for o in early)
+    gained = whole - median(o.seen.remaining_ns for o in late)
+    if slept < whole / t.SHORT_READ or gained > slept / 2:
+        return None
+    probes = []
+    for _ in range(t.IDLE_TRIALS):
+        request = Request(reads.size, DIAGNOSIS, lead_ns=round(t.UNPOLLED_SLEEP * whole))
+        probes.append((yield from ledger.run(request)))
+        left = max(map(ledger.yardstick.leftover, probes[-1].by_rank))
+        if left < whole / 2 or probes[-1].seen.lead_ns < request.lead_ns / 2:
+            return None
+    return failures.needs_polling(left, whole, probes)

@@ -1,0 +1,82 @@
+"""The reads gathered at one size: where to place the next, and how many a pass still needs."""
+
+from __future__ import annotations
+
+import math
+
+from calibrate._engine import thresholds as t
+from calibrate._engine.ledger import EVIDENCE, Ledger
+from calibrate._engine.records import WAITS, Observation, Request, Size, Standing, Steps
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
+
+
+def forgiveness(trials: int) -> int:
+    return math.ceil(t.FORGIVENESS * trials)
+
+
+class Round:
+    def __init__(
+        self, ledger: Ledger, size: Size, needed: int, *, start_at: float = 0.0, survey: bool = False
+    ) -> None:
+        """A `survey` moves on after repeating a suspect read once; other rounds stay with it."""
+        self.size = size
+        self.clean: list[Observation] = []
+        self.suspects: list[Observation] = []
+        self.voids = 0
+        self.position = start_at  # of the next read: 0 the earliest lead, 1 the latest
+        self.suspect_position = start_at
+        self._ledger = ledger
+        self._needed = needed
+        self._survey = survey
+        self._repeating = False
+        self._moves = 0
+        ledger.clean = self.clean
+
+    @property
+    def owed(self) -> int:
+        """Clean reads still needed. Each suspect read raises the price of a pass."""
+        ledger = self._ledger
+        debts = sum(
+            t.LONG_FORGIVENESS if ledger.excess(each.seen) >= t.LONG else 1
+            for each in self.suspects
+        )
+        return self._needed + debts * forgiveness(ledger.plan.trials) - len(self.clean)
+
+    @property
+    def count(self) -> int:
+        return len(self.clean) + len(self.suspects) + self.voids
+
+    def add(self, observation: Observation) -> None:
+        if observation.standing is Standing.CLEAN:
+            self.clean.append(observation)
+        elif observation.standing is Standing.SUSPECT:
+            self.suspects.append(observation)
+        else:
+            self.voids += 1
+
+    def step(self) -> Steps[Observation]:
+        observation = yield from self._ledger.run(Request(self.size, EVIDENCE, lead_ns=self._lead()))
+        self.add(observation)
+        suspect = observation.standing is Standing.SUSPECT
+        # Asking again at the same point keeps a wait there from being forgiven as a stall.
+        self._repeating = suspect and not (self._survey and self._repeating)
+        if suspect:
+            self.suspect_position = self.position
+        if not self._repeating:
+            self._moves += 1
+            self.position = 1 - (self._moves - 1) * _GOLDEN % 1
+        return observation
+
+    def _lead(self) -> int:
+        ledger = self._ledger
+        window, yardstick = ledger.window(self.size), ledger.yardstick
+        if yardstick.overhead_ns * t.SMALLEST_MULTIPLE > window:
+            earliest, latest = 0.0, t.SPREAD_IN_OVERHEAD * window
+        else:
+            earliest, latest = yardstick.overhead_ns, t.SPREAD * window
+        latest = max(0.0, min(latest, window - t.ROOM_FOR_READS * yardstick.read_ns))
+        if self.position:
+            return round(min(earliest, latest) * (1 - self.position) + latest * self.position)
+        # A synchronize must also wait for work that has not started, so it gets no head start.
+        return 0 if ledger.plan.claim == WAITS else round(min(t.EARLIEST_SLEEP * window, latest))
