@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from calibrate._report import Report
+
+CALIBRATION_FAILURE_STATUS = 75  # EX_TEMPFAIL: worth a retry
 
 
 class VerdictError(Exception):
@@ -41,3 +44,9 @@ class UsageError(ValueError):
     """The caller's fault: a bad argument, or a loop that does not follow the protocol."""
 
     __module__ = "calibrate"
+
+
+def worst_status(statuses: Iterable[int]) -> int:
+    """The exit status of several runs together. Any real failure outweighs calibration failures."""
+    failures = set(statuses) - {0}
+    return 1 if failures - {CALIBRATION_FAILURE_STATUS} else max(failures, default=0)

@@ -24,15 +24,21 @@ from calibrate._text import duration
 
 def cross_examine(
     ledger: Ledger, reads: Round, accusers: Sequence[Observation], *, at_limit: bool
-) -> Steps[Decision]:
-    """A violation, unless the host or chance explains the accusing reads."""
+) -> Steps[Decision | None]:
+    """A violation, unless the host or chance explains the accusing reads.
+
+    None if the matter is still open: the device sped up, or long reads were too few.
+    """
     if ledger.plan.claim != WAITS:
         contention = yield from host_contention(ledger, reads.size, accusers)
         if contention:
             return contention
-    controls = yield from _controls_stay_short(ledger, reads, ledger.typical_excess(accusers))
+    excesses = sorted(ledger.excess(each.seen) for each in accusers)
+    # A late read leaves less of the successor, so for `waits` the early ones are compared.
+    typical = excesses[len(excesses) * 3 // 4] if ledger.plan.claim == WAITS else median(excesses)
+    controls, blameless = yield from _run_controls(ledger, reads, min(typical, t.LONG))
     if controls is None:
-        return failures.controls_as_long(ledger, reads.size, accusers)
+        return None if blameless else failures.controls_as_long(ledger, reads.size, accusers)
     summary = _summary(ledger, accusers, at_limit=at_limit)
     return Decision(VIOLATION, summary, deciding=(*accusers, *controls))
 
@@ -54,10 +60,13 @@ def host_contention(
     return None
 
 
-def _controls_stay_short(
+def _run_controls(
     ledger: Ledger, reads: Round, excess_ns: float
-) -> Steps[list[Observation] | None]:
-    """Fresh controls, once chance cannot explain why only the large successor has long reads."""
+) -> Steps[tuple[list[Observation] | None, bool]]:
+    """Fresh controls, once chance cannot explain why only the large successor has long reads.
+
+    And whether every control was short.
+    """
     plan = ledger.plan
 
     def is_small(size: Size) -> bool:
@@ -69,22 +78,32 @@ def _controls_stay_short(
         return sum(ledger.excess(each.seen) >= t.AS_LONG * excess_ns for each in observations)
 
     if plan.claim == WAITS and not is_small(plan.smallest):
-        return None
+        return None, False
     control = Request(plan.smallest, CONTROL, idle=not is_small(plan.smallest))
+    fresh = yield from ledger.repeat(control, t.MEDIAN_OF - 1)
+    window = ledger.window(reads.size)
     for _ in range(t.CONTROL_ROUNDS):
-        fresh = yield from ledger.repeat(control, t.MEDIAN_OF)
+        fresh = [*fresh[1 - t.MEDIAN_OF :], (yield from ledger.run(control))]
         controls = [each for size in ledger.sizes if is_small(size) for each in ledger.at(size)]
         if plan.claim != WAITS:
             controls += [o for o in ledger.observations if o.request.idle and not o.request.crowded]
         tested = len(reads.suspects) + len(reads.clean)
         chance = chance_of(long(reads.suspects), tested, long(controls), len(controls))
         # Old controls cannot speak for a machine that has only now slowed down.
-        if chance <= t.BY_CHANCE and 2 * long(fresh) < len(fresh):
-            return fresh
+        if (
+            chance <= t.BY_CHANCE
+            and 2 * long(fresh) < len(fresh)
+            and 4 * long(controls) <= len(controls)
+        ):
+            return fresh, True
         if len(controls) >= t.IDLE_TRIALS_AT_LIMIT and 2 * long(controls) > len(controls):
             break
-        yield from reads.step()
-    return None
+        if window >= t.LONG and ledger.window(reads.size) < window / 2:
+            break
+        # Controls are cheap, and up to a point as telling.
+        if long(controls) or len(controls) > min(t.CONTROLS_PER_READ * tested, t.CONTROL_ROUNDS):
+            yield from reads.step()
+    return None, not long(controls)
 
 
 def _summary(ledger: Ledger, accusers: Sequence[Observation], *, at_limit: bool) -> str:

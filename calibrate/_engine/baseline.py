@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from statistics import median
-
 from calibrate._engine import thresholds as t
 from calibrate._engine.ledger import BASELINE, CONTROL, WARM_UP, Ledger, slowest_read
 from calibrate._engine.records import WAITS, Request, Size, Steps
@@ -34,6 +32,9 @@ def measure(ledger: Ledger) -> Steps[None]:
     yield from ledger.run(smallest_run)
     if not (hint and _agrees(ledger.window(smallest), hint.smallest_window_ns)):
         yield from ledger.repeat(smallest_run, t.MEDIAN_OF - 1)
+        spans = [each.seen.span_ns for each in ledger.at(smallest)]
+        if not _agrees(min(spans), max(spans)):
+            yield from ledger.repeat(smallest_run, t.RECENT - t.MEDIAN_OF)
 
 
 def _agrees(measured_ns: float, cached_ns: float) -> bool:
@@ -50,10 +51,19 @@ def remeasure_idle(ledger: Ledger, size: Size) -> Steps[bool]:
     if slowest_read(idle[0]) <= max(grown, ledger.window(size) / (4 * t.SHORT_READ)):
         return False
     idle += yield from ledger.repeat(request, t.MEDIAN_OF - 1)
-    if median(map(slowest_read, idle)) <= grown:
+    if min(map(slowest_read, idle)) <= grown:
         return False
     ledger.adopt_idle(idle)
     return True
+
+
+def measure_stalls(ledger: Ledger, longer_than_ns: float) -> Steps[None]:
+    """Find how often a read stalls this long with nothing in flight."""
+    idle = yield from ledger.repeat(
+        Request(ledger.plan.smallest, CONTROL, idle=True), t.STALL_TRIALS
+    )
+    stalls = sum(ledger.yardstick.delay(each.seen) > longer_than_ns for each in idle)
+    ledger.stall_rate = max(0, stalls - 1) / len(idle)  # one may be chance
 
 
 def update_overhead(ledger: Ledger, size: Size) -> None:

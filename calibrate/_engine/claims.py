@@ -88,4 +88,6 @@ def judge_for(plan: Plan) -> Callable[[Measurement, Yardstick], Judgement]:
         return {DOES_NOT_WAIT: _does_not_wait, WAITS: _waits}[plan.claim]
     if plan.claim == WAITS:
         return lambda seen, _: _gated(seen, forced=CLEAN, held=(Standing.SUSPECT, "returned-early"))
-    return lambda seen, _: _gated(seen, forced=(Standing.SUSPECT, "returned-on-release"), held=CLEAN)
+    return lambda seen, _: _gated(
+        seen, forced=(Standing.SUSPECT, "returned-on-release"), held=CLEAN
+    )

@@ -22,8 +22,9 @@ def no_room(ledger: Ledger, size: Size) -> Steps[Decision]:
         own_cost = ledger.yardstick.read_ns + ledger.yardstick.drain_ns
         if outlived > max(launch - set_up, t.SHORT_READ * own_cost, t.SHORTEST_WINDOW):
             return failures.done_too_early(ledger, size, outlived)
-        if launch > t.SMALLEST_MULTIPLE * set_up or launch > t.SHORTEST_WINDOW and size == smallest:
-            return failures.launch_blocks(launch, t.SMALLEST_MULTIPLE * set_up, trials)
+        blocking = t.SHORTEST_WINDOW if size == smallest else t.SMALLEST_MULTIPLE * set_up
+        if launch > blocking:
+            return failures.launch_blocks(launch, blocking, trials)
     if ledger.sleep_overshoot(size) >= max(t.DELAYED_SLEEP, t.ABOUT_AS_SLOW * ledger.window(size)):
         return failures.sleeps_delayed(ledger, size)
     window, flat = yield from _sound(ledger, size)

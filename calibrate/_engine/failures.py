@@ -68,12 +68,13 @@ def never_ended(waited_ns: float, limit_ns: float) -> Decision:
     )
 
 
-def pending_after_wait(waited_ns: float) -> Decision:
+def stuck_flag(polled_ns: float, wait_ns: float) -> Decision:
     return failure(
         "bad-handle",
-        "The handle still reads as pending after its wait has returned.",
-        (waited_ns, 0, NS),
-        "Pass a done= that turns true when the successor ends, and a wait= that waits for that.",
+        f"The handle read as pending for {duration(polled_ns)}, and its wait then returned after"
+        f" {duration(wait_ns)}: the two disagree about the successor's end.",
+        (polled_ns, wait_ns, NS),
+        "Pass a done= that turns true by itself at the end, and a wait= that waits for the end.",
     )
 
 
@@ -147,7 +148,11 @@ def needs_polling(left_ns: float, window_ns: float, trials: Sequence[Observation
 
 def window_too_short(ledger: Ledger, size: Size, window_ns: float, *, flat: bool) -> Decision:
     read = ledger.yardstick.read_ns
-    figures = (window_ns / read, t.LEAST_MARGIN if window_ns < t.LEAST_MARGIN * read else ledger.plan.margin, TIMES)
+    figures = (
+        window_ns / read,
+        t.LEAST_MARGIN if window_ns < t.LEAST_MARGIN * read else ledger.plan.margin,
+        TIMES,
+    )
     found = f"{duration(window_ns)}, {ratio(window_ns / read)} the read's {duration(read)}"
     if flat:
         return failure(
@@ -172,7 +177,9 @@ def _more_room(ledger: Ledger, size: Size) -> str:
     return "Raise max_window, or make the read cheaper and independent of trial.size."
 
 
-def unexplained(ledger: Ledger, size: Size, suspects: Sequence[Observation], clean: int) -> Decision:
+def unexplained(
+    ledger: Ledger, size: Size, suspects: Sequence[Observation], clean: int
+) -> Decision:
     what = "returned early" if ledger.plan.claim == WAITS else "were slow"
     window = ledger.window(size)
     return failure(

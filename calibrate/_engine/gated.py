@@ -26,13 +26,14 @@ class GatedExperiment:
         self._size = ledger.plan.smallest
         self._reads = Round(ledger, self._size, ledger.plan.trials)
         self._unheld_ns = 0.0  # how long the successor runs with its gate open
+        self._launch_ns = 0.0
         self._proofs = 0  # trials in which it outlived that by far
         self._blocked_launches: list[Observation] = []
 
     def run(self) -> Steps[Decision]:
         ledger = self._ledger
         yield from baseline.measure(ledger)
-        self._unheld_ns = ledger.window(self._size)
+        self._unheld_ns, self._launch_ns = ledger.window(self._size), ledger.launch(self._size)
         if ledger.plan.calibrate_only:
             return Decision(CALIBRATED, f"The idle read takes {duration(ledger.idle_read_ns)}.")
         return (yield from (self._waits() if ledger.plan.claim == WAITS else self._does_not_wait()))
@@ -96,9 +97,15 @@ class GatedExperiment:
         proving = self._proofs < t.MEDIAN_OF
         if proving:
             lead_ns = t.GATE_PROOF * self._unheld_ns + t.GATE_PROOF_SLACK
-        deadline = max(deadlines[level], t.GATE_DEADLINES[len(blocked)] if blocked else 0)
-        deadline += round((level + 1) * baseline.window_for(ledger, ledger.upper_read_ns))
-        request = Request(self._size, EVIDENCE, lead_ns=round(lead_ns), hold_ns=deadline)
+        hold = deadlines[level] + (level + 1) * baseline.window_for(ledger, ledger.upper_read_ns)
+        launch_hold = t.GATE_DEADLINES[len(blocked)] + t.GATE_PROOF * self._launch_ns
+        request = Request(
+            self._size,
+            EVIDENCE,
+            lead_ns=round(lead_ns),
+            hold_ns=round(hold),
+            launch_hold_ns=round(launch_hold),
+        )
         observation = yield from ledger.run(request)
         self._reads.add(observation)
         if observation.outcome == "gate-leaked":
@@ -109,5 +116,5 @@ class GatedExperiment:
             return None
         blocked.append(observation)
         if len(blocked) == len(t.GATE_DEADLINES):
-            return failures.launch_blocks(observation.seen.launch_ns, deadline, blocked)
+            return failures.launch_blocks(observation.seen.launch_ns, launch_hold, blocked)
         return None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import median
+from itertools import pairwise
+from statistics import median, median_low
 
 import numpy as np
 
@@ -36,6 +38,7 @@ class Ledger:
         self.size: Size | None = None  # the size in use, once calibration has begun
         self.idle_read_ns: float | None = None
         self.upper_read_ns = 1.0
+        self.stall_rate: float | None = None  # of idle reads, if suspects called for measuring it
         self.clean: list[Observation] = []  # the reads that a pass would rest on
         self._judge = judge_for(plan)
         self._by_size: dict[Size, list[Observation]] = defaultdict(list)
@@ -102,8 +105,15 @@ class Ledger:
 
     def window(self, size: Size) -> float:
         """From launch's return to the successor's end; 0 if it was never seen running."""
-        windows = [each.window_ns for each in self.at(size)[-t.RECENT :] if each.overlapped]
-        return median(windows) if windows else 0.0
+        overlapped = [each for each in self.at(size)[-3 * t.RECENT :] if each.overlapped]
+        # After a quick read, a successor that has ended may have done so in a stall of ours.
+        timed = [
+            each
+            for each in overlapped
+            if each.seen.pending_after or each.seen.read_ns > self.yardstick.usual_read_ns
+        ]
+        windows = [each.window_ns for each in (timed or overlapped)[-t.RECENT :]]
+        return median_low(windows) if windows else 0.0
 
     def launch(self, size: Size) -> float:
         return median(max(m.launch_ns for m in o.by_rank) for o in self.at(size)[-t.RECENT :])
@@ -113,6 +123,17 @@ class Ledger:
         whole = median(max(m.span_ns for m in o.by_rank) for o in self.at(size)[-t.RECENT :])
         # The smallest size's launch is mostly the caller's own set-up.
         return max(whole - self.launch(self.plan.smallest), self.window(size), 1.0)
+
+    def jitter(self) -> float | None:
+        """The standard deviation of a long successor's log duration."""
+        steps = [
+            abs(math.log(a.seen.span_ns / b.seen.span_ns))
+            for trials in self._by_size.values()
+            for a, b in pairwise(trials)
+            if min(a.seen.span_ns, b.seen.span_ns) >= t.JITTER_SHOWS
+        ]
+        # For normal samples, the median step between two is 0.95 standard deviations.
+        return median(steps) / 0.95 if len(steps) >= 2 else None
 
     def sleep_overshoot(self, size: Size) -> float:
         """How late our own sleeps ended while a successor of this size ran."""

@@ -42,7 +42,7 @@ def waited_trial_after_trial(ledger: Ledger, reads: Round) -> list[Observation]:
 
 def took_a_fixed_share(ledger: Ledger, reads: Round) -> list[Observation]:
     """Reads that take the same share of whatever time is left, in a long window."""
-    if ledger.window(reads.size) < t.NEAR_ENOUGH * t.LONG or not reads.suspects:
+    if ledger.window(reads.size) < t.LONG / 2 or not reads.suspects:
         return []
     shares = [ledger.excess(each.seen) / _time_left(ledger, each) for each in reads.suspects]
     typical = median(shares)
@@ -90,5 +90,7 @@ def _elasticity(ledger: Ledger, reads: Round) -> float | None:
 def chance_of(hits: int, trials: int, control_hits: int, controls: int) -> float:
     """Fisher's exact test: the chance of so many hits among `trials`, were they like controls."""
     total = hits + control_hits
-    ways = sum(math.comb(trials, k) * math.comb(controls, total - k) for k in range(hits, total + 1))
+    ways = sum(
+        math.comb(trials, k) * math.comb(controls, total - k) for k in range(hits, total + 1)
+    )
     return ways / math.comb(trials + controls, total)

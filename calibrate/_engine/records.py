@@ -47,7 +47,8 @@ class Request:
     phase: str
     idle: bool = False
     lead_ns: int = 0
-    hold_ns: int = 0  # the gate's deadline; 0 opens it at once
+    hold_ns: int = 0  # the gate's deadline, from the start of the read; 0 opens it at once
+    launch_hold_ns: int = 0  # its deadline until then, in case the launch blocks
     crowded: bool = False  # read beside a spinning thread
     stack_after_ns: int | None = None  # sample the reader's stack this far into the read
 

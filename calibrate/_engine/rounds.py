@@ -17,7 +17,13 @@ def forgiveness(trials: int) -> int:
 
 class Round:
     def __init__(
-        self, ledger: Ledger, size: Size, needed: int, *, start_at: float = 0.0, survey: bool = False
+        self,
+        ledger: Ledger,
+        size: Size,
+        needed: int,
+        *,
+        start_at: float = 0.0,
+        survey: bool = False,
     ) -> None:
         """A `survey` moves on after repeating a suspect read once; other rounds stay with it."""
         self.size = size
@@ -31,6 +37,7 @@ class Round:
         self._survey = survey
         self._repeating = False
         self._moves = 0
+        self._stalls = 0
         ledger.clean = self.clean
 
     @property
@@ -50,13 +57,35 @@ class Round:
     def add(self, observation: Observation) -> None:
         if observation.standing is Standing.CLEAN:
             self.clean.append(observation)
-        elif observation.standing is Standing.SUSPECT:
+        elif observation.standing is Standing.SUSPECT and not self._is_stall(observation):
             self.suspects.append(observation)
         else:
             self.voids += 1
 
+    def overran(self, observation: Observation) -> bool:
+        """Whether the read took longer than any wait for the successor would."""
+        ledger = self._ledger
+        return ledger.yardstick.delay(observation.seen) > t.OVERRUN * ledger.window(self.size)
+
+    def excuse_stalls(self) -> None:
+        """Weigh the suspects again, now that the rate of stalls is known."""
+        suspects, self.suspects = self.suspects, []
+        for observation in suspects:
+            self.add(observation)
+
+    def _is_stall(self, observation: Observation) -> bool:
+        # Only as many as idle reads also suffer, give or take chance.
+        rate = self._ledger.stall_rate
+        if not rate or not self.overran(observation):
+            return False
+        excused = self._stalls < t.SUSPECTS + 2 * rate * self.count
+        self._stalls += excused
+        return excused
+
     def step(self) -> Steps[Observation]:
-        observation = yield from self._ledger.run(Request(self.size, EVIDENCE, lead_ns=self._lead()))
+        observation = yield from self._ledger.run(
+            Request(self.size, EVIDENCE, lead_ns=self._lead())
+        )
         self.add(observation)
         suspect = observation.standing is Standing.SUSPECT
         # Asking again at the same point keeps a wait there from being forgiven as a stall.
@@ -65,7 +94,8 @@ class Round:
             self.suspect_position = self.position
         if not self._repeating:
             self._moves += 1
-            self.position = 1 - (self._moves - 1) * _GOLDEN % 1
+            at_once = self._ledger.plan.claim == WAITS and self._moves % t.AT_ONCE_FOR_WAITS == 0
+            self.position = 0.0 if at_once else 1 - self._moves * _GOLDEN % 1
         return observation
 
     def _lead(self) -> int:

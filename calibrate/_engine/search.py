@@ -127,7 +127,7 @@ class SeveralKnobs:
         if not sizes:
             return []
         safe = (_distance(np.log(sizes)[:, None] - tried) <= reach).any(axis=1)
-        return [size for size, is_safe in zip(sizes, safe, strict=True) if is_safe]
+        return [sizes[index] for index in np.flatnonzero(safe)]
 
 
 def _distance(step: Points) -> Points:

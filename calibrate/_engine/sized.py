@@ -31,6 +31,7 @@ class SizedExperiment:
         self._asked_ns = 0.0  # the window that the reads so far have called for
         self._needed = ledger.plan.trials
         self._position = 0.0  # where in the window the last suspect read was
+        self._unresolved: list[Observation] = []  # long reads that convicted nobody
         self._read_grew = 0  # sizes at which the idle read explained the suspects
 
     @property
@@ -40,6 +41,9 @@ class SizedExperiment:
     @property
     def _window_ns(self) -> float:
         return self._ledger.window(self._size)
+
+    def _falls_short(self, slack: float = 1.0) -> bool:
+        return falls_short(self._ledger, self._size, slack * self._target_ns)
 
     def run(self) -> Steps[Decision]:
         ledger, plan = self._ledger, self._plan
@@ -65,7 +69,9 @@ class SizedExperiment:
             decision = yield from self._weigh(reads)
             if decision:
                 return decision
-            if self._read_grew >= 2 or not (yield from self._resize()):
+            # Growing is pointless once the read's own cost has twice grown with the size.
+            resized = self._read_grew < 2 and (yield from self._resize())
+            if not resized and (self._read_grew >= 2 or self._falls_short()):
                 return (yield from self._at_limit(reads))
 
     def _resize(self) -> Steps[bool]:
@@ -87,9 +93,10 @@ class SizedExperiment:
         ledger, size = self._ledger, self._size
         span = ledger.span(size)
         if span < t.NEAR_ENOUGH * self._target_ns:
-            return size == self._plan.largest and not self._window_ns
+            expected = size == self._plan.largest or ledger.window(self._plan.smallest) > 0
+            return expected and not self._window_ns
         return (
-            falls_short(ledger, size, self._target_ns)
+            self._falls_short()
             or self._window_ns > t.OVERSHOOT * self._target_ns
             or span > self._plan.max_window_ns
         )
@@ -121,18 +128,28 @@ class SizedExperiment:
         if last.request == Request(size, CALIBRATION):
             reads.add(last)
             if last.standing is Standing.CLEAN and not self._position:
-                reads.position = 0.5
-        reached = not falls_short(ledger, size, self._target_ns)
+                reads.position = 0.6
+        reached = not self._falls_short()
         while reads.owed > 0 and len(reads.suspects) < t.SUSPECTS and not _keeps_missing(reads):
             yield from reads.step()
+            if len(reads.suspects) == t.SUSPECTS:
+                yield from self._excuse_stalls(reads)
             if reads.count >= t.MEDIAN_OF:
                 baseline.update_overhead(ledger, size)
                 # Slack, so that jitter about the threshold does not throw good reads away.
-                if reached and falls_short(ledger, size, t.NEAR_ENOUGH * self._target_ns):
+                if reached and self._falls_short(t.NEAR_ENOUGH):
                     break
                 if ledger.span(size) > self._plan.max_window_ns and size != self._plan.smallest:
                     break
         return reads
+
+    def _excuse_stalls(self, reads: Round) -> Steps[None]:
+        """On a host that stalls idle reads too, a read that overran the window tells nothing."""
+        ledger = self._ledger
+        sporadic = len(reads.clean) >= t.SUSPECTS and sum(map(reads.overran, reads.suspects)) > 1
+        if sporadic and ledger.stall_rate is None and self._window_ns < t.JITTER_SHOWS:
+            yield from baseline.measure_stalls(ledger, t.OVERRUN * self._window_ns)
+            reads.excuse_stalls()
 
     def _weigh(self, reads: Round) -> Steps[Decision | None]:
         """Decide, or ask for the window in which the next round can."""
@@ -142,7 +159,7 @@ class SizedExperiment:
             if not (yield from self._window_holds_up()):
                 return None
             return (yield from self._conclude(reads))
-        if _keeps_missing(reads) and not falls_short(self._ledger, self._size, self._target_ns):
+        if _keeps_missing(reads) and not self._falls_short():
             overshoot = self._ledger.sleep_overshoot(self._size)
             self._asked_ns = max(2 * self._window_ns, t.OVERHEAD_MULTIPLE * overshoot)
         if reads.suspects:
@@ -160,6 +177,7 @@ class SizedExperiment:
                 self._read_grew += 1
                 return None
         if accusers := patterns.outgrew_time_slices(ledger, reads):
+            self._unresolved = accusers
             return (yield from accusation.cross_examine(ledger, reads, accusers, at_limit=False))
         excess = max(1.0, ledger.typical_excess(reads.suspects))
         makes_it_short = max(plan.margin, t.SHORT_READ) * excess
@@ -176,19 +194,19 @@ class SizedExperiment:
         if self._window_ns < self._plan.margin * latency:
             self._asked_ns = max(self._asked_ns, baseline.window_for(ledger, latency))
             return False
-        if ledger.window(smallest) * t.SMALLEST_MULTIPLE > self._window_ns:
-            return False
         # Load that arrived after the baseline makes a window out of queueing alone.
         for _ in range(t.MEDIAN_OF):
             control = yield from ledger.run(Request(smallest, CONTROL))
-            if control.window_ns * 2 <= self._window_ns:
+            if 2 * max(control.window_ns, ledger.window(smallest)) <= self._window_ns:
                 return True
-        self._asked_ns = t.OVERHEAD_MULTIPLE * min(o.window_ns for o in ledger.at(smallest)[-3:])
+        self._asked_ns = max(self._asked_ns, t.OVERHEAD_MULTIPLE / 2 * self._window_ns)
         return False
 
     def _conclude(self, reads: Round) -> Steps[Decision | None]:
         """Pass, after the last checks that enough clean reads cannot make."""
         ledger = self._ledger
+        if self._unresolved:
+            return failures.unexplained(ledger, self._size, self._unresolved, len(reads.clean))
         if self._plan.claim != WAITS:
             return (yield from diagnosis.unpolled(ledger, reads)) or self._passed(reads)
         # Contention also holds a read to the end of a short window, but not of a long one.
@@ -199,6 +217,7 @@ class SizedExperiment:
             Request(self._size, EVIDENCE, lead_ns=lead), t.LONG_READS_FOR_WAITS
         )
         if self._size != reads.size and any(o.standing is not Standing.CLEAN for o in long):
+            self._needed = self._plan.trials + forgiveness(self._plan.trials)
             return (yield from self._weigh((yield from self._gather())))
         for observation in long:
             reads.add(observation)
@@ -220,11 +239,17 @@ class SizedExperiment:
             if (yield from reads.step()).standing is not Standing.SUSPECT:
                 continue
             if accusers := self._accusers_at_limit(reads):
-                return (yield from accusation.cross_examine(ledger, reads, accusers, at_limit=True))
+                verdict = yield from accusation.cross_examine(
+                    ledger, reads, accusers, at_limit=True
+                )
+                return verdict or failures.controls_as_long(ledger, size, accusers)
             if plan.claim != WAITS and not contended and patterns.stopped_growing(ledger, reads):
                 ledger.adopt_reads([slowest_read(each) for each in reads.suspects])
                 reads, contended = Round(ledger, size, self._needed, survey=True), True
-            elif reads.owed > t.HOPELESS * plan.trials and len(reads.suspects) > 2 * t.TRIAL_AFTER_TRIAL:
+            elif (
+                reads.owed > t.HOPELESS * plan.trials
+                and len(reads.suspects) > 2 * t.TRIAL_AFTER_TRIAL
+            ):
                 break
         else:
             if decision := (yield from self._conclude(reads)):
@@ -266,4 +291,4 @@ class SizedExperiment:
 
 
 def _keeps_missing(reads: Round) -> bool:
-    return reads.voids > t.SUSPECTS + (len(reads.clean) + len(reads.suspects)) / 2
+    return reads.voids > t.SUSPECTS + 1 + len(reads.clean) + len(reads.suspects)

@@ -19,9 +19,15 @@ def falls_short(ledger: Ledger, size: Size, target_ns: float) -> bool:
     return ledger.window(size) < t.NEAR_ENOUGH * target_ns
 
 
+def ceiling_ns(ledger: Ledger) -> float:
+    """The longest successor to plan, such that its jitter stays clear of a watchdog."""
+    clear = t.WATCHDOG * math.exp(-t.WATCHDOG_SIGMAS * (ledger.jitter() or 0))
+    return min(max(clear, t.LOWEST_CEILING), t.CEILING) * ledger.plan.max_window_ns
+
+
 def safe_growth(ledger: Ledger, size: Size, exponent: float = t.STEEPEST) -> float:
     """The factor by which `size` can grow and keep the successor within `max_window`."""
-    ceiling = t.CEILING * ledger.plan.max_window_ns
+    ceiling = ceiling_ns(ledger)
     span = ledger.span(size)
     growth = float((ceiling / span) ** (1 / exponent))
     if size == ledger.plan.smallest:
@@ -45,7 +51,7 @@ class OneKnob:
     def next_size(self, size: Size, target_ns: float) -> Size | None:
         ledger = self._ledger
         if ledger.span(size) > ledger.plan.max_window_ns:
-            allowed = t.CEILING * ledger.plan.max_window_ns / ledger.span(size)
+            allowed = ceiling_ns(ledger) / ledger.span(size)
             chosen = max(self._smallest, int(size[0] * allowed))
         elif falls_short(ledger, size, target_ns):
             chosen = self._grow(size, target_ns)
@@ -61,8 +67,10 @@ class OneKnob:
         if is_blocked(ledger, size):
             return current
         exponent = self._exponent(size)
-        # A measured exponent is noisy, so the step still allows for a somewhat steeper one.
-        growth = safe_growth(ledger, size, exponent + 0.25 if exponent else t.STEEPEST)
+        growth = safe_growth(ledger, size)
+        if exponent and any(self._is_steady(s) for s in self._clear_of_overhead(size)):
+            # Still a noisy figure, so the step allows for a somewhat steeper one.
+            growth = min(t.TRUSTED_STEP * growth, safe_growth(ledger, size, exponent + 0.25))
         if growth < t.WORTHWHILE_GROWTH:
             return current
         safe = int(current * growth)
@@ -102,13 +110,24 @@ class OneKnob:
         steps = (current - self._smallest) * (wanted / work) ** (1 / exponent)
         return self._smallest + max(1, math.ceil(steps))
 
+    def _is_steady(self, size: Size) -> bool:
+        """Stalls at a lower size flatten the slope, but not by the same amount three times."""
+        spans = [each.seen.span_ns for each in self._ledger.at(size)[-t.MEDIAN_OF :]]
+        return len(spans) == t.MEDIAN_OF and max(spans) <= t.HEADROOM * min(spans)
+
+    def _clear_of_overhead(self, below: Size) -> list[Size]:
+        ledger = self._ledger
+        floor = 2 * ledger.span((self._smallest,))
+        return [s for s in ledger.sizes if 2 * s[0] <= below[0] and ledger.span(s) >= floor][-2:]
+
     def _exponent(self, size: Size) -> float | None:
         """How steeply duration grows, once two sizes stand clear of the overhead."""
         ledger = self._ledger
-        floor = 2 * ledger.span((self._smallest,))
-        clear = [s for s in ledger.sizes if 2 * s[0] <= size[0] and ledger.span(s) >= floor]
-        if not clear or self._work(size) <= 0:
+        overhead, clear = ledger.span((self._smallest,)), self._clear_of_overhead(size)
+        if not clear or ledger.span(size) <= 2 * overhead:
             return None
-        lower = clear[-1]
-        rise = (ledger.span(size) - floor / 2) / (ledger.span(lower) - floor / 2)
-        return max(1.0, math.log(rise, size[0] / lower[0])) if rise > 1 else None
+        slopes = [
+            math.log((ledger.span(size) - overhead) / (ledger.span(s) - overhead), size[0] / s[0])
+            for s in clear
+        ]
+        return max(1.0, *slopes) if max(slopes) > t.PLATEAU else None

@@ -1,0 +1,57 @@
+"""Parses the command line, and turns errors into exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from calibrate._cli import CommandError, demo, profiles, report, run, soak, warm
+from calibrate._errors import UsageError
+from calibrate._text import printable
+
+_COMMANDS = {
+    "demo": demo,
+    "profiles": profiles,
+    "run": run,
+    "warm": warm,
+    "soak": soak,
+    "report": report,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="calibrate",
+        description="Prove that reading a finished run's result does not wait for the next run.",
+        epilog="Exit status: 0 pass, 1 failure, 2 bad usage, 75 only calibration failures.",
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("pytest-calibrate"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        about = (module.__doc__ or "").splitlines()[0:1]
+        module.declare(commands.add_parser(name, help="".join(about), description="".join(about)))
+    parsed = parser.parse_args(arguments)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # As an exception, so that children are stopped on the way out.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        status: int = _COMMANDS[parsed.command].run(parsed)
+    except (UsageError, CommandError) as error:
+        lines = map(printable, str(error).split("\n"))
+        print("calibrate:", "\n".join(lines), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # `calibrate profiles | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return status

@@ -1,0 +1,82 @@
+"""Repeat tests in independent processes, and count each test's verdicts."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from calibrate import _results
+from calibrate._cli import CommandError, fleet
+from calibrate._errors import UsageError, worst_status
+from calibrate._interval import exact_interval
+from calibrate._text import table
+
+# It ends with its parent, even one that was killed outright.
+_BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
+_WORST_FIRST = ("wrong-result", "violation", "calibration-failure")
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n", type=int, default=24, metavar="RUNS", help="on each device (default: 24)"
+    )
+    parser.add_argument(
+        "--load", type=int, default=0, metavar="N", help="busy processes to run beside them"
+    )
+    parser.add_argument(
+        "--json", metavar="FILE", type=Path, help="write every run's reports to FILE"
+    )
+    fleet.declare(parser, needs_devices=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.n < 1 or arguments.load < 0:
+        raise UsageError("-n must be at least 1, and --load at least 0.")
+    devices: list[str | None] = [None]
+    if arguments.devices is not None:
+        devices = [*fleet.parse_devices(arguments.devices)]
+    runner = fleet.Fleet(arguments)
+    with busy_processes(arguments.load):
+        runs = [run for on_device in runner.run(devices, arguments.n) for run in on_device]
+
+    if failed := next((run for run in sorted(runs, key=lambda r: r.status) if run.status), None):
+        print(f"\n{failed.title}: {failed.ending}. Its log ends:\n{failed.log}")
+    rows = []
+    by_run = [_verdicts(run.results) for run in runs]
+    for test in sorted({test for verdicts in by_run for test in verdicts}):
+        for verdict, count in Counter(each.get(test, "no-result") for each in by_run).most_common():
+            low, high = exact_interval(count, len(runs))
+            rows.append((verdict, f"{count} of {len(runs)}", f"{low:.1%} to {high:.1%}", test))
+    print("", *table(("verdict", "runs", "95% interval", "test"), rows), sep="\n")
+    if arguments.json:
+        try:
+            _results.write(arguments.json, [c for run in runs for c in run.results.checks], {})
+        except OSError as error:
+            raise CommandError(f"cannot write {arguments.json}: {error.strerror}") from error
+    return worst_status(run.status for run in runs)
+
+
+def _verdicts(results: _results.Results) -> dict[str, str]:
+    """A test that passes counts as a pass, even where its check is a negative control."""
+    found = {(check["test"], check["verdict"]) for check in results.checks}
+    return {
+        test: "pass"
+        if outcome == "passed"
+        else next((verdict for verdict in _WORST_FIRST if (test, verdict) in found), outcome)
+        for test, outcome in results.tests.items()
+    }
+
+
+@contextmanager
+def busy_processes(count: int) -> Iterator[None]:
+    with ExitStack() as cleanup:
+        for _ in range(count):
+            process = subprocess.Popen([sys.executable, "-S", "-c", _BUSY])
+            cleanup.callback(process.wait)
+            cleanup.callback(process.kill)
+        yield

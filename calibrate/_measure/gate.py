@@ -1,0 +1,46 @@
+"""One trial's gate: opened exactly once, by the trial or by its watchdog."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from time import perf_counter_ns as clock
+
+from calibrate._measure.alarm import Alarm
+
+
+class Gate:
+    def __init__(self, release: Callable[[], object], alarm: Alarm) -> None:
+        self.forced_at: int | None = None  # when the watchdog opened it, if it did
+        self._release = release
+        self._alarm = alarm
+        self._opening = threading.Lock()
+        self._is_open = False
+        self._error: BaseException | None = None
+
+    def open_after(self, deadline_ns: float) -> None:
+        if not self._is_open:
+            self._alarm.set(deadline_ns, self._force)
+
+    def open(self) -> None:
+        """Raises what `release` raised, on whichever thread."""
+        self._alarm.clear()
+        with self._opening:
+            self._release_once()
+        error, self._error = self._error, None
+        if error:
+            raise error
+
+    def _force(self) -> None:
+        with self._opening:
+            if not self._is_open:
+                self.forced_at = clock()
+                self._release_once()
+
+    def _release_once(self) -> None:
+        if not self._is_open:
+            self._is_open = True
+            try:
+                self._release()
+            except BaseException as error:
+                self._error = error

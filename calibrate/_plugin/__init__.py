@@ -1,0 +1,1 @@
+"""The pytest plugin. Every pytest run loads `hooks`, so that imports nothing heavy."""

@@ -1,0 +1,111 @@
+"""The plugin's entry point: its fixture, and the hooks that follow each test."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from calibrate._plugin import outcomes, settings
+from calibrate._plugin.session import Session
+from calibrate._plugin.settings import SETTINGS
+from calibrate._ranks import job
+from calibrate._surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from calibrate._plugin.fixture import Overlap
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    settings.declare(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.stash[SETTINGS] = chosen = settings.Settings(config)
+    config.pluginmanager.register(Session(config, chosen.json), "calibrate-session")
+    # Capture is off just now, and a rank that aborts the job must be heard through it.
+    with suppress(OSError, ValueError, AttributeError):
+        outer, job.stderr = job.stderr, os.dup(sys.stderr.fileno())
+
+        def restore() -> None:
+            os.close(job.stderr)
+            job.stderr = outer
+
+        config.add_cleanup(restore)
+
+
+@pytest.fixture
+def overlap(request: pytest.FixtureRequest) -> Overlap:
+    """Make calibrated checks: `for trial in overlap.does_not_wait(size=(1, 8192)): ...`."""
+    from calibrate._plugin.fixture import Overlap
+
+    chosen = request.config.stash[SETTINGS]
+    request.node.stash[outcomes.OVERLAP] = made = Overlap(
+        Surroundings(
+            request.config.rootpath,
+            _test_name(request.node),
+            chosen.cache,
+            chosen.refresh,
+            chosen.only,
+            chosen.lock_seconds,
+        )
+    )
+    return made
+
+
+def _test_name(item: pytest.Item) -> str:
+    # xdist's loadgroup mode appends the group to the node id.
+    head, at, group = item.nodeid.rpartition("@")
+    grouped = at and item.get_closest_marker("xdist_group") and head.endswith(item.name)
+    return head if grouped and group else item.nodeid
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if config.stash[SETTINGS].only:
+        uses = {item: "overlap" in getattr(item, "fixturenames", ()) for item in items}
+        config.hook.pytest_deselected(items=[item for item in items if not uses[item]])
+        items[:] = [item for item in items if uses[item]]
+
+
+@pytest.hookimpl(specname="pytest_runtest_call", tryfirst=True)
+def pytest_runtest_call_before(item: pytest.Item) -> None:
+    """A rerun gets the first run's violation again, not a second chance."""
+    __tracebackhide__ = True
+    if outcomes.ESCAPED in item.stash:
+        raise item.stash[outcomes.ESCAPED]
+
+
+@pytest.hookimpl(specname="pytest_runtest_call", trylast=True)
+def pytest_runtest_call_after(item: pytest.Item) -> None:
+    """Reached only if the test itself raised nothing."""
+    __tracebackhide__ = True
+    verdicts = outcomes.verdicts(item)
+    if "incomplete" in verdicts:
+        pytest.fail(
+            "A calibrate loop was left early or never run, so it is incomplete and proves nothing."
+            " Let it run to its end: no break or return.",
+            pytrace=False,
+        )
+    if outcomes.OVERLAP in item.stash and not verdicts:
+        item.warn(pytest.PytestWarning("This test asks for `overlap`, but makes no check with it."))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    if call.excinfo or outcomes.OVERLAP in item.stash:
+        outcomes.amend(item, report, call.excinfo.value if call.excinfo else None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
+    if report.failed and getattr(report, "calibration_failure", False):
+        # A category of our own would lose the traceback.
+        return "error", "C", "CALIBRATION FAILURE"
+    return None

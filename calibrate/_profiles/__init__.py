@@ -1,0 +1,1 @@
+"""Profiles: where the last calibration of a check on a device ended, and the next one starts."""

@@ -1,0 +1,82 @@
+"""Finds and saves the profile of one check on one device."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from calibrate._engine.records import Calibration
+from calibrate._files import BadFile, write_document
+from calibrate._profiles import format
+from calibrate._warnings import warn
+
+
+def user_cache() -> Path:
+    try:
+        folder = platformdirs.user_cache_path("calibrate", appauthor=False)
+    except (RuntimeError, KeyError) as error:
+        raise OSError(f"this user has no home folder ({error})") from error
+    if not folder.is_absolute():
+        raise OSError("this user has no home folder")
+    return folder
+
+
+class Slot:
+    """The cache's file for a check, over any committed one. Faults cost one warning in all."""
+
+    def __init__(
+        self,
+        cache: Path | None,
+        committed: Path | None,
+        device: dict[str, Any],
+        project: str,
+        check: dict[str, Any],
+    ) -> None:
+        self._device, self._project, self._check = device, project, check
+        self._warned = False
+        name = format.relative_path(device, check, project)
+        self._path: Path | None = None
+        try:
+            self._path = (cache or user_cache()) / name
+        except OSError as error:
+            self._warn(f"cannot cache profiles: {error}. Set CALIBRATE_CACHE to a folder.")
+        self._committed = (
+            [committed / format.relative_path(device, check, None), committed / name]
+            if committed
+            else []
+        )
+
+    def load(self) -> Calibration | None:
+        for path in filter(None, (self._path, *self._committed)):
+            try:
+                profile = format.read(path)
+            except FileNotFoundError:
+                continue
+            except BadFile as error:
+                if isinstance(error.__cause__, NotADirectoryError):
+                    continue  # nothing is there; saving will say so if it matters
+                self._warn(f"ignoring the profile {path}: {error}.")
+                return None
+            # The file's name is only a hash of these.
+            if (profile.device, profile.check) == (self._device, self._check):
+                return profile.calibration
+        return None
+
+    def save(self, calibration: Calibration) -> None:
+        if self._path is None:
+            return
+        if format.is_newer(self._path):
+            self._warn(f"not replacing the profile {self._path}: a newer release wrote it.")
+            return
+        profile = format.Profile(self._device, self._project, self._check, calibration)
+        try:
+            write_document(self._path, profile.document())
+        except OSError as error:
+            self._warn(f"cannot write the profile {self._path}: {error.strerror}.")
+
+    def _warn(self, message: str) -> None:
+        if not self._warned:
+            self._warned = True
+            warn(message)

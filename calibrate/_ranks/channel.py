@@ -1,0 +1,74 @@
+"""A channel of our own between the ranks, so that our messages never match the user's."""
+
+from __future__ import annotations
+
+import json
+import sys
+from abc import ABC, abstractmethod
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrate._errors import UsageError
+
+Bytes = NDArray[np.uint8]
+
+_FRAME = 512  # holds an ordinary trial's message, so that an exchange is one collective
+_HEADER = 8
+
+
+class Channel(ABC):
+    rank: int
+    size: int
+
+    def __init__(self, group: Any) -> None:
+        self.group = group
+
+    @abstractmethod
+    def is_usable(self) -> bool:
+        """Whether the user's group still exists."""
+
+    @abstractmethod
+    def open(self, seconds: float) -> None:
+        """Collective. Like `gather`, raises TimeoutError if a rank does not come."""
+
+    @abstractmethod
+    def gather(self, mine: Bytes, seconds: float) -> Bytes:
+        """Every rank's bytes, a row each."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def abort(self) -> NoReturn:
+        """End the whole job with status 1."""
+
+    def exchange(self, message: dict[str, Any], seconds: float) -> list[dict[str, Any]]:
+        text = json.dumps(message, separators=(",", ":")).encode()
+        data = len(text).to_bytes(_HEADER, "big") + text
+        rows = self.gather(_padded(data[:_FRAME], _FRAME), seconds)
+        ends = [_HEADER + int.from_bytes(row[:_HEADER].tobytes(), "big") for row in rows]
+        if max(ends) > _FRAME:  # identities at the start, and the report at the end
+            rows = self.gather(_padded(data, max(ends)), seconds)
+        return [json.loads(row[_HEADER:end].tobytes()) for row, end in zip(rows, ends, strict=True)]
+
+
+def _padded(data: bytes, length: int) -> Bytes:
+    return np.frombuffer(bytearray(data.ljust(length, b"\0")), np.uint8)
+
+
+def channel_for(group: Any) -> Channel:
+    mpi, distributed = sys.modules.get("mpi4py.MPI"), sys.modules.get("torch.distributed")
+    if mpi and isinstance(group, mpi.Intracomm) and group != mpi.COMM_NULL:
+        from calibrate._ranks.mpi import MpiChannel
+
+        return MpiChannel(group)
+    if isinstance(group, getattr(distributed, "ProcessGroup", ())):
+        from calibrate._ranks.torch import GlooChannel
+
+        return GlooChannel(group)
+    raise UsageError(
+        "ranks= takes an mpi4py intracommunicator or a torch.distributed process group that this"
+        f" rank belongs to, not {group!r}."
+    )

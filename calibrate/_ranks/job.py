@@ -1,0 +1,38 @@
+"""What this process knows about the job that it is a rank of. Imports nothing heavy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from calibrate._errors import CALIBRATION_FAILURE_STATUS, worst_status
+
+if TYPE_CHECKING:
+    from calibrate._ranks.channel import Channel
+
+stderr = 2  # the plugin puts a descriptor here that pytest does not capture
+channels: list[Channel] = []  # closed; one for each group that a check has used
+deserted: list[Channel] = []  # those of them in which a rank has already ended its run
+
+_STRAGGLER_SECONDS = 3600  # the others may have tests left to run
+
+
+def agree_on_exit_status(status: int) -> int:
+    """Launchers combine statuses in their own ways: MPICH ORs them, and 1 | 75 is 75."""
+    statuses = [status]
+    # Twice, so that a failure also crosses from one group to another that overlaps it.
+    for channel in channels * min(len(channels), 2):
+        if channel in deserted or not channel.is_usable():
+            continue
+        try:
+            channel.open(_STRAGGLER_SECONDS)
+            answers = channel.exchange({"exit": worst_status(statuses)}, _STRAGGLER_SECONDS)
+        except TimeoutError:
+            answers = [{}]
+        finally:
+            channel.close()
+        if not all("exit" in answer for answer in answers):
+            deserted.append(channel)
+        statuses += [answer.get("exit", 1) for answer in answers]
+    channels.clear()
+    deserted.clear()
+    return worst_status(statuses) if status == CALIBRATION_FAILURE_STATUS else status

@@ -1,0 +1,58 @@
+"""A channel on a gloo group beside the user's, whatever back end that has."""
+
+from __future__ import annotations
+
+import os
+from datetime import timedelta
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from calibrate._ranks.channel import Bytes, Channel
+
+
+class GlooChannel(Channel):
+    def __init__(self, group: Any) -> None:
+        super().__init__(group)
+        self.rank, self.size = group.rank(), group.size()
+        self._ours: Any = None
+
+    def is_usable(self) -> bool:
+        try:
+            dist.get_backend(self.group)
+        except (ValueError, RuntimeError):
+            return False
+        return True
+
+    def open(self, seconds: float) -> None:
+        # Not new_group: it needs ranks outside the group, or else reuses a destroyed group's keys.
+        store = dist.distributed_c10d._get_process_group_store(self.group)
+        number = store.add(f"calibrate/opened/{self.rank}", 1)
+        ours = dist.PrefixStore(f"calibrate/{number}", store)
+        try:
+            self._ours = dist.ProcessGroupGloo(ours, self.rank, self.size, _timeout(seconds))
+        except RuntimeError as error:
+            raise TimeoutError(error) from error
+
+    def gather(self, mine: Bytes, seconds: float) -> Bytes:
+        rows = np.empty((self.size, len(mine)), np.uint8)
+        outputs = [torch.from_numpy(row) for row in rows]
+        options = dist.distributed_c10d.AllgatherOptions()
+        options.timeout = _timeout(seconds)
+        try:
+            self._ours.allgather([outputs], [torch.from_numpy(mine)], options).wait()
+        except RuntimeError as error:  # a rank is late, or has died
+            raise TimeoutError(error) from error
+        return rows
+
+    def close(self) -> None:
+        self._ours = None
+
+    def abort(self) -> NoReturn:
+        os._exit(1)  # the launcher ends the other ranks, and gloo tells them that this one has gone
+
+
+def _timeout(seconds: float) -> timedelta:
+    return timedelta(seconds=min(seconds, 86_400))

@@ -1,0 +1,60 @@
+"""CuPy events and streams, and work for a stream."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+
+from calibrate._device import Hardware
+from calibrate._runtimes.drivers import driver_version
+from calibrate._runtimes.handle import Handle
+
+# The clock is volatile, so the loop cannot be folded. A unit is about a microsecond.
+_SOURCE = """
+extern "C" __global__ void spin(long long units) {
+    const long long began = clock64();
+    while (clock64() - began < units * 2000) {}
+}
+"""
+
+
+def recognise(successor: Any) -> Handle | None:
+    if not isinstance(successor, (cupy.cuda.Event, cupy.cuda.Stream, cupy.cuda.ExternalStream)):
+        return None
+    return Handle(
+        done=lambda: successor.done,
+        wait=successor.synchronize,
+        # An event does not know its device, and the default streams say -1: the current one.
+        hardware=lambda: _hardware(getattr(successor, "device_id", -1)),
+        spins=True,
+    )
+
+
+def _hardware(index: int) -> Hardware:
+    runtime = cupy.cuda.runtime
+    device = cupy.cuda.Device(None if index < 0 else index)
+    properties = runtime.getDeviceProperties(device.id)
+    description = {
+        "name": "cupy",
+        "model": properties["name"].decode(errors="replace"),
+        "memory": str(properties["totalGlobalMem"]),
+        "driver": f"{runtime.driverGetVersion()} {driver_version()}".strip(),
+        "version": f"{cupy.__version__} {runtime.runtimeGetVersion()}",
+    }
+    return Hardware(description, device.pci_bus_id)
+
+
+@cache
+def _kernel() -> Any:
+    return cupy.RawKernel(_SOURCE, "spin")
+
+
+def launch(size: int, stream: Any) -> Any:
+    if stream is None:
+        stream = cupy.cuda.get_current_stream()
+    with stream:
+        _kernel()((1,), (1,), (np.int64(size),))
+    return stream.record()

@@ -1,0 +1,50 @@
+"""What `during` needs to know about a successor, whatever runs it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from concurrent import futures
+from dataclasses import dataclass
+from typing import Any
+
+from calibrate._device import Hardware
+
+
+@dataclass(frozen=True)
+class Handle:
+    done: Callable[[], object]
+    wait: Callable[[], object]  # called once, when done; raises the successor's own error
+    started: Callable[[], object] | None = None
+    block: Callable[[float], object] | None = None  # until done, or for so many seconds
+    hardware: Callable[[], Hardware] = Hardware
+    task: Any = None  # an asyncio future, which only `async with` can drain
+    spins: bool = False  # its work needs no GIL, so a short poll need not sleep
+    vouched: bool = True  # false where `done` is the user's, and may never turn true
+
+
+def in_background(function: Callable[[], object]) -> futures.Future[object]:
+    """Run on a thread that, unlike an executor's, cannot keep the process from ending."""
+    future: futures.Future[object] = futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="calibrate-wait", daemon=True).start()
+    return future
+
+
+def all_of(handles: list[Handle]) -> Handle:
+    """A successor in several parts, pending while any is."""
+    first = handles[0]
+    return Handle(
+        # Not short-circuited: polling is also what drives some runtimes.
+        done=lambda: all([handle.done() for handle in handles]),  # noqa: C419
+        wait=lambda: [handle.wait() for handle in handles],
+        hardware=first.hardware,
+        spins=all(handle.spins for handle in handles),
+        vouched=all(handle.vouched for handle in handles),
+    )

@@ -1,0 +1,58 @@
+"""The standard library's handles, and work for a host thread."""
+
+from __future__ import annotations
+
+import hashlib
+import subprocess
+import sys
+import threading
+from concurrent import futures
+from typing import Any
+
+from calibrate._errors import UsageError
+from calibrate._runtimes.handle import Handle
+
+_HASHES_PER_UNIT = 16
+
+
+def recognise(successor: Any) -> Handle | None:
+    if isinstance(successor, futures.Future):
+        return of_future(successor)
+    if isinstance(successor, threading.Thread):
+        if successor.ident is None:
+            raise UsageError("The successor's thread has not been started.")
+        return Handle(lambda: not successor.is_alive(), successor.join, block=successor.join)
+    if isinstance(successor, subprocess.Popen):
+        return Handle(lambda: successor.poll() is not None, lambda: _reap(successor))
+    asyncio = sys.modules.get("asyncio")
+    if asyncio and asyncio.isfuture(successor):
+        return Handle(successor.done, successor.result, task=successor)
+    return None
+
+
+def of_future(future: futures.Future[Any]) -> Handle:
+    return Handle(
+        future.done,
+        future.result,
+        started=future.running,
+        block=lambda seconds: future.cancelled() or futures.wait([future], seconds),
+    )
+
+
+def recognise_protocol(successor: Any) -> Handle | None:
+    """Any object with `done`, a method or a property, and `wait`."""
+    if not (hasattr(successor, "done") and callable(getattr(successor, "wait", None))):
+        return None
+    done = successor.done if callable(successor.done) else lambda: successor.done
+    return Handle(done, successor.wait, vouched=False)
+
+
+def _reap(process: subprocess.Popen[Any]) -> None:
+    # Death by a signal is left alone: that is one way to open a gate.
+    if process.wait() > 0:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+
+
+def work(size: int) -> bytes:
+    """A chain of hashes, computed in one call that releases the GIL."""
+    return hashlib.pbkdf2_hmac("sha256", b"calibrate", b"", size * _HASHES_PER_UNIT)

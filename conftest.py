@@ -1,0 +1,23 @@
+"""A missing runtime is a visible skip on a user's machine, and a failure in CI."""
+
+import os
+
+import pytest
+
+
+def _refuse_skip(report):
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI must run everything but the GPU tests. {report.longrepr[2]}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    _refuse_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if not item.get_closest_marker("gpu"):
+        _refuse_skip(report)
