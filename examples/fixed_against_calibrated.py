@@ -64,10 +64,10 @@ def marginal_size():
     No one number is that on every machine, so this finds the one at which the test is a coin toss.
     """
     sizes = [1000]
-    for _ in range(200):
-        step = 1.05 if fixed(correct_read, round(sizes[-1])) == "fail" else 1 / 1.05
-        sizes.append(max(1, sizes[-1] * step))
-    return round(statistics.median(sizes[100:]))
+    for step in [1.2] * 40 + [1.01] * 100:
+        failed = fixed(correct_read, round(sizes[-1])) == "fail"
+        sizes.append(max(1, sizes[-1] * (step if failed else 1 / step)))
+    return round(statistics.median(sizes[-50:]))
 
 
 def show(label, verdicts):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import subprocess
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from calibrate import _results
-from calibrate._cli import CommandError, fleet
+from calibrate._cli import CommandError, children, fleet
 from calibrate._errors import UsageError, worst_status
 from calibrate._interval import exact_interval
 from calibrate._text import table
@@ -76,7 +75,5 @@ def _verdicts(results: _results.Results) -> dict[str, str]:
 def busy_processes(count: int) -> Iterator[None]:
     with ExitStack() as cleanup:
         for _ in range(count):
-            process = subprocess.Popen([sys.executable, "-S", "-c", _BUSY])
-            cleanup.callback(process.wait)
-            cleanup.callback(process.kill)
+            cleanup.callback(children.stop, children.start([sys.executable, "-S", "-c", _BUSY]))
         yield

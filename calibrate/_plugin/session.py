@@ -83,7 +83,7 @@ def _summary(reports: list[dict[str, Any]]) -> list[str]:
         (
             verdict_text(report),
             "gated" if report["gated"] else size_text(report["size"]),
-            ratio(report["margin"]),
+            ratio(report["margin"] if report["verdict"] == "pass" else None),
             report["clean_reads"] if report["verdict"] == "pass" else "-",
             report["profile"],
             duration(report["elapsed_ns"]),

@@ -12,7 +12,7 @@ from calibrate._device import Hardware, selected_cards
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 
-_ELEMENTS = 2048  # XLA runs work on much smaller arrays inline, in the launching thread
+_ELEMENTS = 8192  # XLA runs a loop body of few operations inline, in the launching thread
 
 
 def recognise(successor: Any) -> Handle | None:
@@ -42,12 +42,12 @@ def _hardware(device: Any) -> Hardware:
 
 def _spin(state: Any, units: Any) -> Any:
     # The count is traced, so one compilation serves every size and cannot fold the loop.
-    return jax.lax.fori_loop(0, units, lambda _, x: jax.numpy.cos(x), state)
+    return jax.lax.fori_loop(0, units, lambda _, x: 3.9 * x * (1 - x), state)
 
 
 @lru_cache(maxsize=16)
 def _prepared(device: Any) -> tuple[Any, Any]:
-    return jax.jit(_spin), jax.device_put(np.linspace(0, 1, _ELEMENTS, dtype=np.float32), device)
+    return jax.jit(_spin), jax.device_put(np.linspace(0.1, 0.9, _ELEMENTS, dtype=np.float32), device)
 
 
 def launch(size: int, device: Any) -> Any:

@@ -1,9 +1,7 @@
-"""The halo exchange with torch.distributed.
+"""A halo exchange with torch.distributed, whose next step is a reduction over the field.
 
 torchrun --nproc-per-node 2 --master-addr 127.0.0.1 -m pytest examples/ranks/halo_gloo.py
 """
-
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -11,8 +9,9 @@ import torch.distributed as dist
 
 import calibrate
 
-PREVIOUS, NEXT = 1, 2  # tags
-SIZE = (1, 1 << 20)
+TAG = 1
+SIZE = (1, 1 << 18)
+FIELD = torch.zeros(SIZE[1] * 256)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -20,12 +19,6 @@ def world():
     dist.init_process_group("gloo")
     yield
     dist.destroy_process_group()
-
-
-@pytest.fixture
-def worker():
-    with ThreadPoolExecutor(1) as worker:
-        yield worker
 
 
 def neighbour(offset):
@@ -41,46 +34,43 @@ def receive(tag):
     return halo, dist.irecv(halo, neighbour(-1), tag=tag)
 
 
-def next_step(worker, size):
-    """Compute on a thread and send the boundary to the right; expect the left's."""
-    _, received = receive(NEXT)
-    calibrate.successors.on_thread(size, worker)
-    return [received, worker.submit(lambda: send(0, NEXT).wait())]
+def next_step(size):
+    return dist.all_reduce(FIELD[: size * 256], async_op=True)
 
 
-def exchange_halos(overlap, worker, synchronize):
+def exchange_halos(overlap, wait):
     for trial in overlap.does_not_wait(size=SIZE, ranks=dist.group.WORLD):
-        halo, previous = receive(PREVIOUS)
-        send(trial.token, PREVIOUS).wait()
+        halo = torch.zeros(dist.get_world_size(), 64, dtype=torch.int64)
+        previous = dist.all_gather(list(halo), torch.full((64,), trial.token), async_op=True)
         previous.wait()
-        with trial.during(next_step(worker, trial.size)):
-            synchronize()
-            values = halo.clone()
+        with trial.during(next_step(trial.size)):
+            wait(previous)
+            values = halo[neighbour(-1)].clone()
         trial.verify(values)
 
 
-def test_reading_the_previous_step_does_not_wait(overlap, worker):
-    exchange_halos(overlap, worker, synchronize=lambda: None)
+def test_wait_on_the_previous_step_does_not_wait(overlap):
+    exchange_halos(overlap, lambda previous: previous.wait())
 
 
-def test_a_barrier_behind_the_step_is_a_violation(overlap, worker):
+def test_a_barrier_is_a_violation(overlap):
     with pytest.raises(calibrate.OrderingViolation, match="on rank"):
-        exchange_halos(overlap, worker, synchronize=lambda: worker.submit(dist.barrier).result())
+        exchange_halos(overlap, lambda previous: dist.barrier())
 
 
-def test_a_reused_tag_matches_an_old_message(overlap, worker):
+def test_a_reused_tag_matches_an_old_message(overlap):
     sends = []
     with pytest.raises(calibrate.WrongResult, match="stale"):
         for trial in overlap.does_not_wait(size=SIZE, ranks=dist.group.WORLD):
             # The bug: two messages a step with one tag, of which one is received.
-            sends += [send(trial.token, PREVIOUS) for _ in range(2)]
-            halo, previous = receive(PREVIOUS)
+            sends += [send(trial.token, TAG) for _ in range(2)]
+            halo, previous = receive(TAG)
             previous.wait()
-            with trial.during(next_step(worker, trial.size)):
+            with trial.during(next_step(trial.size)):
                 values = halo.clone()
             trial.verify(values)
 
     for _ in range(2):  # one message was left over from each of the two trials
-        receive(PREVIOUS)[1].wait()
+        receive(TAG)[1].wait()
     for work in sends:
         work.wait()
