@@ -19,5 +19,6 @@ def pytest_make_collect_report():
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if not item.get_closest_marker("gpu"):
+    # --calibrate-only ends every test as a skip.
+    if not (item.get_closest_marker("gpu") or item.config.getoption("--calibrate-only")):
         _refuse_skip(report)

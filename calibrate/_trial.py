@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrate import _tokens
 from calibrate._device import Hardware
-from calibrate._engine.records import BEFORE_READ, DURING_READ, WAITS, Measurement, Request
+from calibrate._engine.records import BEFORE_READ, DURING_READ, Measurement, Request
 from calibrate._errors import UsageError
 from calibrate._measure.during import During, Setting
 from calibrate._measure.gate import Gate
@@ -63,9 +63,6 @@ class Trial:
         __tracebackhide__ = True
         loop = self._loop
         successor = adapt(handle, done, wait, started)
-        # A gate may hold work before its start, and a synchronize must cover work not yet begun.
-        if loop.plan.gated or (loop.plan.claim == WAITS and started is None):
-            successor = replace(successor, started=None)
         self._hardware = successor.hardware
         setting = Setting(
             loop.plan,

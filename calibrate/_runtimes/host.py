@@ -31,10 +31,10 @@ def recognise(successor: Any) -> Handle | None:
 
 
 def of_future(future: futures.Future[Any]) -> Handle:
+    # `running` is no sign of the start: many futures are completed without ever setting it.
     return Handle(
         future.done,
         future.result,
-        started=future.running,
         block=lambda seconds: future.cancelled() or futures.wait([future], seconds),
     )
 

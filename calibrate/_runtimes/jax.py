@@ -47,7 +47,9 @@ def _spin(state: Any, units: Any) -> Any:
 
 @lru_cache(maxsize=16)
 def _prepared(device: Any) -> tuple[Any, Any]:
-    return jax.jit(_spin), jax.device_put(np.linspace(0.1, 0.9, _ELEMENTS, dtype=np.float32), device)
+    return jax.jit(_spin), jax.device_put(
+        np.linspace(0.1, 0.9, _ELEMENTS, dtype=np.float32), device
+    )
 
 
 def launch(size: int, device: Any) -> Any:

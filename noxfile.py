@@ -1,0 +1,82 @@
+"""The project's tasks. `nox` alone runs the tests, the linter and the type checker."""
+
+import os
+import shlex
+import sys
+import tempfile
+
+import nox
+
+nox.options.sessions = ["tests", "lint", "typecheck"]
+nox.options.reuse_existing_virtualenvs = True
+
+CALIBRATION_FAILURE = 75
+# Pinned, because the tests need only gloo, and a CPU build of this release is enough.
+RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi]", "mpich", "torch==2.13.0")
+
+
+def calibrate_command(session, *arguments):
+    """nox would turn exit status 75 into 1, and CI could no longer tell what to retry."""
+    command = [os.path.join(session.bin, "calibrate"), *arguments]
+    session.log(shlex.join(command))
+    if status := os.spawnv(os.P_WAIT, command[0], command):
+        sys.exit(status if status == CALIBRATION_FAILURE else 1)
+
+
+@nox.session
+def tests(session):
+    """The tests and the examples, on every runtime that runs here."""
+    session.install(*RUNTIMES)
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def lint(session):
+    session.install("ruff>=0.17,<0.18")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+
+
+@nox.session
+def typecheck(session):
+    session.install("-e", ".", "mypy>=2.5,<3")
+    session.run("mypy")
+
+
+@nox.session
+def calibrate(session):
+    """Measure the examples' profiles on this machine, into profiles/."""
+    session.install(*RUNTIMES)
+    with tempfile.TemporaryDirectory() as cache:
+        flags = ("--calibrate-only", "--calibrate-refresh", f"--calibrate-cache={cache}")
+        session.run("pytest", "examples", *flags, *session.posargs)
+        session.run("calibrate", "profiles", "export", "--cache", cache)
+
+
+@nox.session
+def warm(session):
+    """`calibrate warm` on the examples, or with the arguments given."""
+    session.install(*RUNTIMES)
+    calibrate_command(session, "warm", *(session.posargs or ["--devices", "0", "--", "examples"]))
+
+
+@nox.session
+def soak(session):
+    """`calibrate soak` on the examples, or with the arguments given."""
+    session.install(*RUNTIMES)
+    calibrate_command(session, "soak", *(session.posargs or ["--", "examples"]))
+
+
+@nox.session
+def bench(session):
+    """The benchmarks: comparison, costs, accuracy and search, or those named."""
+    session.install(*RUNTIMES)
+    for name in session.posargs or ("comparison", "costs", "accuracy", "search"):
+        session.run("python", "-m", f"benchmarks.{name}")
+
+
+@nox.session
+def mutation(session):
+    """Mutate the code that decides verdicts, and list the mutants that the tests miss."""
+    session.install("-e", ".[test,search]")
+    session.run("python", "-m", "benchmarks.mutation", *session.posargs)

@@ -1,0 +1,103 @@
+import itertools
+
+import pytest
+
+from tests.engine.harness import drive, ending
+from tests.model import MS, US
+
+WINDOW = 80 * US
+
+
+def runtime(
+    waits=lambda: False, timeout=float("inf"), leaks=False, blocks=False, starts=0, **extra
+):
+    """Answers for a gated successor, whose read may wait for it up to a timeout."""
+
+    def answer(request):
+        fields = {"read_ns": 5 * US, "remaining_ns": WINDOW, "lead_ns": request.lead_ns, **extra}
+        pending = not request.idle and not (leaks and request.lead_ns > WINDOW)
+        fields |= {"pending_before": pending, "pending_after": pending}
+        if request.hold_ns and blocks:
+            forced = {"launch_ns": request.launch_hold_ns, "gate_forced": "before-read"}
+            return fields | forced | {"pending_before": False, "pending_after": False}
+        if request.hold_ns and pending and request.lead_ns >= starts and waits():
+            if timeout < request.hold_ns:
+                return fields | {"read_ns": timeout}
+            forced = {"read_ns": request.hold_ns, "gate_forced": "during-read"}
+            return fields | forced | {"pending_after": False}
+        return fields
+
+    return answer
+
+
+def always():
+    return True
+
+
+def one_in(count, *, inverted=False):
+    turns = itertools.count(1)
+    return lambda: (next(turns) % count == 0) != inverted
+
+
+@pytest.mark.parametrize(
+    ("make", "does_not_wait", "waits"),
+    [
+        (lambda: runtime(), "pass", "violation"),
+        (lambda: runtime(always), "violation", "pass"),
+        (lambda: runtime(one_in(8)), "violation", "violation"),
+        (lambda: runtime(one_in(18, inverted=True)), "violation", "violation"),
+        (lambda: runtime(always, starts=WINDOW / 2), "violation", "violation"),
+        (lambda: runtime(always, timeout=40 * MS), "pass", "violation"),
+        (lambda: runtime(leaks=True), "gate-does-not-hold", "gate-does-not-hold"),
+        (lambda: runtime(blocks=True), "launch-blocks", "launch-blocks"),
+    ],
+)
+def test_gated_endings(make, does_not_wait, waits):
+    assert ending(drive(make(), gated=True)) == does_not_wait
+    assert ending(drive(make(), "waits", gated=True)) == waits
+
+
+def test_a_pass_needs_every_clean_read():
+    assert len(drive(runtime(), gated=True).ledger.clean) == 20
+    assert len(drive(runtime(always), "waits", gated=True).ledger.clean) == 20
+
+
+def test_a_violation_rests_on_different_deadlines():
+    deciding = drive(runtime(always), gated=True).decision.deciding
+    deadlines = {each.request.hold_ns for each in deciding if each.request.hold_ns}
+    assert len(deadlines) == 3
+    assert max(deadlines) > 200 * MS
+
+
+def test_the_gate_is_proved_even_for_a_single_trial():
+    assert ending(drive(runtime(leaks=True), gated=True, trials=1)) == "gate-does-not-hold"
+
+
+def test_stalled_launches_are_no_failure_unless_they_keep_stalling():
+    free, blocked, stalls = runtime(), runtime(blocks=True), one_in(3, inverted=True)
+    engine = drive(lambda request: (blocked if stalls() else free)(request), gated=True)
+    assert ending(engine) == "pass"
+
+
+def test_slow_idle_reads_clear_the_runtime():
+    waiting = runtime(always)
+
+    def answer(request):
+        return waiting(request) | ({"read_ns": 150 * MS} if request.phase == "control" else {})
+
+    assert ending(drive(answer, gated=True)) == "too-noisy"
+
+
+@pytest.mark.parametrize("claim", ["does-not-wait", "waits"])
+def test_a_gate_that_spins_is_contention(claim):
+    waiting = runtime(always, in_process=True)
+
+    def answer(request):
+        late = {"lead_ns": request.lead_ns + 5 * MS}
+        return waiting(request) | late | ({"read_ns": 300 * MS} if request.crowded else {})
+
+    assert ending(drive(answer, claim, gated=True)) == "host-contention"
+
+
+def test_calibrate_only():
+    assert ending(drive(runtime(always), gated=True, calibrate_only=True)) == "calibrated"

@@ -1,0 +1,185 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.engine.devices import DEVICES
+from tests.engine.harness import answers_of, decide, drive, ending
+from tests.model import MS, US, Device, S
+
+
+@pytest.mark.parametrize("name", DEVICES)
+def test_each_hard_device_gets_its_verdicts(name):
+    device, *expected = DEVICES[name]
+    for seed in range(3):
+        found = [ending(decide(Device(seed, **device), c)) for c in ("does-not-wait", "waits")]
+        assert found == expected, f"seed {seed}"
+
+
+def between(low, high):
+    return st.floats(0, 1).map(lambda share: low * (high / low) ** share)
+
+
+devices = st.fixed_dictionaries(
+    {"seed": st.integers(0, 1 << 20), "largest": st.integers(0, 30).map(lambda n: 1 << n)},
+    optional={
+        "per_task": between(1, 5 * MS),
+        "power": st.sampled_from([1, 2, 3]),
+        "overhead": between(1 * US, 10 * MS),
+        "read": between(1 * US, 10 * MS),
+        "stalls": st.floats(0, 0.1),
+        "jitter": st.floats(0, 0.2),
+        "launch_share": st.floats(0, 0.7),
+        "sleeps": st.booleans(),
+    },
+)
+
+
+@given(devices)
+def test_a_read_that_does_not_wait_is_never_accused(device):
+    assert ending(decide(Device(**device))) != "violation"
+    assert ending(decide(Device(**device), "waits")) != "pass"
+
+
+@given(devices)
+def test_a_read_that_waits_never_passes(device):
+    assert ending(decide(Device(**device, waits=1))) != "pass"
+    assert ending(decide(Device(**device, waits=1), "waits")) != "violation"
+
+
+@given(devices, st.sampled_from([0, 1]))
+def test_limits_are_kept(fields, waits):
+    device = Device(**fields, waits=waits)
+    decide(device, max_trials=120)
+    assert 1 <= min(device.sizes) <= max(device.sizes) <= device.largest
+    assert device.longest < 2 * S
+    assert len(device.sizes) <= 120
+
+
+@pytest.mark.parametrize(("slow_reads", "clean_reads"), [(0, 20), (1, 28), (2, 36)])
+def test_each_forgiven_read_costs_more_clean_ones(slow_reads, clean_reads):
+    answer, evidence = answers_of(Device()), []
+
+    def with_stalls(request):
+        fields = answer(request)
+        evidence.extend([request] * (request.phase == "evidence"))
+        if request.phase == "evidence" and len(evidence) in (3, 9)[:slow_reads]:
+            fields |= {"read_ns": 3 * MS, "remaining_ns": 10 * US, "pending_after": False}
+        return fields
+
+    engine = drive(with_stalls)
+    assert (ending(engine), len(engine.ledger.clean)) == ("pass", clean_reads)
+
+
+def test_reads_are_spread_over_three_quarters_of_the_window():
+    shares = sorted(o.seen.lead_ns / o.window_ns for o in decide(Device(jitter=0)).ledger.clean)
+    assert shares[0] < 0.01
+    assert 0.7 < shares[-1] <= 0.76
+    assert max(b - a for a, b in pairwise(shares)) < 0.1
+
+
+def test_slow_idle_reads_clear_the_runtime():
+    """From the moment of accusation every read is slow, whatever is in flight."""
+    device = Device(waits=1)
+
+    def answer(request):
+        fields = answers_of(device)(request)
+        if device.longest > 200 * MS and request.size == (1,):
+            fields["read_ns"] = 250 * MS
+        return fields
+
+    assert ending(drive(answer)) == "too-noisy"
+
+
+def test_a_window_made_of_queueing_is_not_believed():
+    """Load arrives after the baseline, and every read then slips in before a late start."""
+    device = Device(waits=1)
+
+    def answer(request):
+        device.late_start = 0 if request.phase in ("warm-up", "baseline") else 600 * US
+        return answers_of(device)(request)
+
+    assert ending(drive(answer)) == "violation"
+
+
+def test_a_flag_that_is_always_done_is_a_bad_handle():
+    answer = answers_of(Device())
+    engine = drive(lambda r: answer(r) | {"pending_before": False, "pending_after": False})
+    assert ending(engine) == "bad-handle"
+
+
+@pytest.mark.parametrize(
+    ("late_sleep", "beside_spinner", "in_process", "expected"),
+    [
+        (5 * MS, 400 * MS, True, "host-contention"),
+        (5 * MS, 10 * MS, True, "violation"),
+        (0, 400 * MS, True, "violation"),
+        (5 * MS, 400 * MS, False, "violation"),
+    ],
+)
+def test_contention_needs_both_a_late_sleep_and_a_slow_read_beside_a_spinner(
+    late_sleep, beside_spinner, in_process, expected
+):
+    device = Device(waits=1)
+
+    def answer(request):
+        lead = request.lead_ns and request.lead_ns + late_sleep
+        fields = device.answer(request.size[0], request.idle, lead) | {"in_process": in_process}
+        return fields | {"read_ns": beside_spinner} if request.crowded else fields
+
+    assert ending(drive(answer)) == expected
+    assert ending(drive(answer, "waits")) == expected.replace("violation", "pass")
+
+
+def test_a_successor_that_never_lets_a_sleep_end_is_contention():
+    device = Device()
+
+    def answer(request):
+        whole = request.size[0] * device.per_task * 1.5
+        lead = request.lead_ns and request.lead_ns + whole
+        return device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+
+    assert ending(drive(answer, largest=20_000)) == "host-contention"
+
+
+def test_limits_end_the_check():
+    assert ending(decide(Device(), max_trials=15)) == "trial-limit"
+    assert ending(decide(Device(), time_limit_ns=3 * MS)) == "time-limit"
+
+
+def test_a_limit_reached_while_catching_the_stack_keeps_the_verdict():
+    def run(**plan):
+        answer = answers_of(Device(waits=1))
+        return drive(lambda request: answer(request) | {"in_process": True}, **plan)
+
+    trials = len(run().ledger.observations)
+    assert ending(run(max_trials=trials - 1)) == "violation"
+    assert ending(run(max_trials=trials - 2)) == "trial-limit"
+
+
+def test_calibrate_only_stops_before_the_evidence():
+    engine = decide(Device(waits=1), calibrate_only=True)
+    assert ending(engine) == "calibrated"
+    assert not [o for o in engine.ledger.observations if o.request.phase == "evidence"]
+    assert ending(decide(Device(largest=200, read=5 * MS), calibrate_only=True)) == "size-limit"
+
+
+def test_ranks_are_sized_for_the_fastest_successor_and_the_slowest_read():
+    ranks = [Device(1, per_task=4 * US), Device(2), Device(3, per_task=2 * US, read=300 * US)]
+    engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
+    assert ending(engine) == "pass"
+    assert engine.ledger.size[0] * 1 * US >= 10 * 300 * US
+
+
+def test_one_waiting_rank_is_enough():
+    ranks = [Device(1), Device(2, per_task=2 * US, waits=1), Device(3)]
+    engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
+    assert ending(engine) == "violation"
+    assert engine.decision.deciding[0].suspect_ranks == (1,)
+
+
+def test_one_rank_without_overlap_prevents_a_pass():
+    ranks = [Device(1), Device(2, launch_share=1)]
+    engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
+    assert ending(engine) == "launch-blocks"

@@ -1,0 +1,90 @@
+"""The CUDA paths. These need a GPU: `pytest -m gpu`."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import calibrate
+
+pytestmark = pytest.mark.gpu
+
+SIZE = (1, 1 << 22)
+
+
+@pytest.fixture
+def torch():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+    return torch
+
+
+@pytest.fixture
+def cupy():
+    cupy = pytest.importorskip("cupy")
+    if not cupy.is_available():
+        pytest.skip("no CUDA device")
+    return cupy
+
+
+def read_beside_a_kernel(overlap, torch, read):
+    result = torch.zeros(1, device="cuda")
+    for trial in overlap.does_not_wait(size=SIZE):
+        result.fill_(trial.token)
+        torch.cuda.synchronize()
+        with trial.during(calibrate.successors.on_torch(trial.size)):
+            value = read(result)
+        trial.verify(value)
+
+
+def test_pinned_copy_on_a_side_stream_does_not_wait(overlap, torch):
+    side, pinned = torch.cuda.Stream(), torch.empty(1, pin_memory=True)
+
+    def read(result):
+        with torch.cuda.stream(side):
+            pinned.copy_(result, non_blocking=True)
+        side.synchronize()
+        return pinned
+
+    read_beside_a_kernel(overlap, torch, read)
+
+
+def test_item_on_the_busy_stream_is_a_violation(overlap, torch):
+    with pytest.raises(calibrate.OrderingViolation):
+        read_beside_a_kernel(overlap, torch, lambda result: result.item())
+
+
+def test_a_device_synchronize_is_a_violation(overlap, torch):
+    with pytest.raises(calibrate.OrderingViolation):
+        read_beside_a_kernel(overlap, torch, lambda result: torch.cuda.synchronize() or result)
+
+
+def test_launch_blocking_is_a_calibration_failure_that_names_it(torch):
+    test = f"{__file__}::{test_pinned_copy_on_a_side_stream_does_not_wait.__name__}"
+    environment = os.environ | {"CUDA_LAUNCH_BLOCKING": "1"}
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", test], env=environment, capture_output=True
+    )
+    assert run.returncode == 75
+    assert b"CUDA_LAUNCH_BLOCKING=1 is set" in run.stdout
+
+
+@pytest.mark.parametrize("on_the_busy_stream", [False, True])
+def test_cupy_copies(overlap, cupy, on_the_busy_stream):
+    busy, side = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+    result = cupy.zeros(4, np.float32)
+    pinned = np.frombuffer(cupy.cuda.alloc_pinned_memory(16), np.float32, 4)
+    check, verdict = overlap.does_not_wait(size=SIZE), "pass"
+    try:
+        for trial in check:
+            result.fill(trial.token)
+            cupy.cuda.Device().synchronize()
+            with trial.during(calibrate.successors.on_cupy(trial.size, busy)):
+                result.get(stream=busy if on_the_busy_stream else side, out=pinned, blocking=True)
+            trial.verify(pinned)
+    except calibrate.OrderingViolation:
+        verdict = "violation"
+    assert verdict == ("violation" if on_the_busy_stream else "pass")
