@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from calibrate._warnings import warn
 
-_POLL_SECONDS = 0.02
-_held: set[str] = set()
-_guard = threading.Lock()
+_POLL_SECONDS = 0.01
+_held: dict[str, ExitStack] = {}
 
 
 def _folder() -> Path:
@@ -31,22 +29,19 @@ def _folder() -> Path:
 @contextmanager
 def turn_on(unit: str, seconds: float) -> Iterator[None]:
     """Hold the device. A lock that cannot be had costs a warning, since verdicts do not need it."""
-    with _guard:
+    with ExitStack() as turn:
         # Nested and interleaved checks in one process would wait for themselves.
-        needed = seconds > 0 and unit not in _held
-        if needed:
-            _held.add(unit)
-    if not needed:
+        if seconds > 0 and _held.setdefault(unit, turn) is turn:
+            turn.callback(_held.pop, unit)
+            if lock := _acquire(unit, seconds):
+                turn.callback(lock.release)
         yield
-        return
-    lock = None
-    try:
-        lock = _acquire(unit, seconds)
-        yield
-    finally:
-        _held.discard(unit)
-        if lock:
-            lock.release()
+
+
+def release_all() -> None:
+    """A loop that was abandoned, but is still referred to, must not keep others waiting."""
+    for turn in list(_held.values()):
+        turn.close()
 
 
 def _acquire(unit: str, seconds: float) -> FileLock | None:

@@ -196,7 +196,8 @@ def test_the_stack_of_an_awaiting_read_is_the_coroutines():
         asyncio.run(main())
 
 
-def test_a_pure_python_successor_is_never_accused(tmp_path):
+@pytest.mark.parametrize("largest", [1 << 14, 1 << 28])
+def test_a_pure_python_successor_is_never_accused(tmp_path, largest):
     def spin(size):
         for _ in range(size):
             pass
@@ -210,5 +211,5 @@ def test_a_pure_python_successor_is_never_accused(tmp_path):
     path.write_bytes(bytes(16 << 20))
     with ThreadPoolExecutor(1) as pool:
         launch = lambda size: pool.submit(spin, size)  # noqa: E731
-        report = run(launch, read_in_chunks, size=(1, 1 << 28), time_limit=8)
+        report = run(launch, read_in_chunks, size=(1, largest), time_limit=8)
     assert report.verdict in ("pass", "calibration-failure")

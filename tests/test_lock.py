@@ -10,6 +10,7 @@ import calibrate
 from calibrate import _lock
 from tests.conftest import ROOT
 from tests.model import Device
+from tests.suites import write
 
 # Takes the device, forks a child that outlives it, and finishes its check when told to.
 HOLDER = """
@@ -80,3 +81,18 @@ def test_a_lock_that_cannot_be_made_costs_a_warning(label, monkeypatch, tmp_path
     monkeypatch.setattr(_lock, "_folder", lambda: tmp_path / "file")
     with pytest.warns(UserWarning, match="cannot lock"):
         assert Device().report(device=label, lock=5).verdict == "pass"
+
+
+def test_an_abandoned_loop_gives_the_device_back_when_its_test_ends(project):
+    source = """
+def test_abandons():
+    os.kept = trials = iter(calibrate.waits("loop", size=SIZE, device=__file__, lock=5))
+    next(trials).record(**Device().answer(1))
+    next(trials)
+    assert calibrate._lock._held
+
+def test_follows():
+    assert not calibrate._lock._held
+"""
+    write(project, source)
+    project.runpytest_subprocess().assert_outcomes(passed=2)

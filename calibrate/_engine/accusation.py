@@ -47,17 +47,33 @@ def host_contention(
     ledger: Ledger, size: Size, long_reads: Sequence[Observation]
 ) -> Steps[Decision | None]:
     """A failure, if the successor delays these reads only by hogging the CPU or the GIL."""
-    overshoot = ledger.sleep_overshoot(size)
-    if not long_reads[0].seen.in_process or overshoot < t.DELAYED_SLEEP:
+    if not long_reads[0].seen.in_process:
         return None
-    read = median(each.seen.read_ns for each in long_reads)
-    if overshoot >= t.ABOUT_AS_SLOW * read:
+    read, overshoot = median(each.seen.read_ns for each in long_reads), ledger.sleep_overshoot(size)
+    turns = median(each.seen.times_blocked for each in long_reads)
+    if overshoot >= t.DELAYED_SLEEP:
+        # In a short window, or in many turns for the GIL, the same delay explains the whole read.
+        in_turns = overshoot >= t.GIL_TURN and turns * t.TIME_SLICE >= read
+        if in_turns or overshoot >= t.ABOUT_AS_SLOW * read:
+            return failures.sleeps_delayed(ledger, size)
+    elif read >= t.TIME_SLICE or (yield from _outlives_a_nap(ledger, size)):
+        return None
+    elif ledger.window(size) >= t.NEAR_ENOUGH * t.SHORTEST_WINDOW:  # a nap would have fitted
         return failures.sleeps_delayed(ledger, size)
-    crowded = yield from ledger.repeat(Request(size, DIAGNOSIS, idle=True, crowded=True), 2)
+    beside = Request(ledger.plan.smallest, DIAGNOSIS, idle=True, crowded=True)
+    crowded = yield from ledger.repeat(beside, t.CROWDED_TRIALS)
     beside_spinner = max(seen.read_ns for each in crowded for seen in each.by_rank)
     if beside_spinner >= t.ABOUT_AS_SLOW * read:
         return failures.slow_beside_spinner(beside_spinner, read, (*long_reads, *crowded))
     return None
+
+
+def _outlives_a_nap(ledger: Ledger, size: Size) -> Steps[bool]:
+    """A short successor that hogs the GIL runs whole in one turn, while we sleep."""
+    naps = yield from ledger.repeat(
+        Request(size, DIAGNOSIS, lead_ns=t.SHORTEST_SLEEP), t.IDLE_TRIALS
+    )
+    return 2 * sum(each.overlapped for each in naps) > len(naps)
 
 
 def _run_controls(

@@ -60,11 +60,15 @@ class Yardstick:
 def _does_not_wait(seen: Measurement, yardstick: Yardstick) -> Judgement:
     if not seen.pending_before:
         return NO_OVERLAP
-    if seen.pending_after and yardstick.is_short(seen) and yardstick.leftover(seen) >= seen.read_ns:
-        return CLEAN
-    if seen.read_ns <= yardstick.usual_read_ns:
-        return Standing.VOID, "no-time-to-spare" if seen.pending_after else ACROSS
-    return Standing.SUSPECT, "slow" if seen.pending_after else ACROSS
+    if not seen.pending_after:
+        return (
+            Standing.VOID if seen.read_ns <= yardstick.usual_read_ns else Standing.SUSPECT,
+            ACROSS,
+        )
+    if not yardstick.is_short(seen):
+        return Standing.SUSPECT, "slow"
+    spare = max(seen.read_ns, t.TIME_TO_SPARE * yardstick.window(seen))
+    return CLEAN if yardstick.leftover(seen) >= spare else (Standing.VOID, "no-time-to-spare")
 
 
 def _waits(seen: Measurement, yardstick: Yardstick) -> Judgement:

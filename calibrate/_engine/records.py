@@ -65,6 +65,7 @@ class Measurement:
     launch_ns: int = 0
     gate_forced: str = ""  # BEFORE_READ or DURING_READ, if the watchdog opened the gate
     in_process: bool = False  # measured by `during`, which can also crowd and sample a read
+    times_blocked: int = 0  # how often the reading thread gave up its core
     stack: str = ""
 
     @property

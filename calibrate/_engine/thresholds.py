@@ -42,6 +42,7 @@ ROOM_FOR_READS = 3  # read latencies left after the latest lead
 
 # --- Weighing the reads
 SHORT_READ = 10  # a clean read takes at most one part in this of the window, or in `margin`
+TIME_TO_SPARE = 0.05  # of the window; less after a read may be only a late flag
 LATE_FLAG = 2  # overheads that may be left after a read that did wait...
 LATE_FLAG_AT_MOST = 0.25  # ...up to this share of the window
 FORGIVENESS = 0.4  # extra clean reads for each suspect one, as a share of `trials`: 20, 28, 36
@@ -63,6 +64,10 @@ SAME_SHARE = 0.25  # ...within this fraction of it
 FOLLOWS, PLATEAU = 0.85, 0.25  # d log(delay) / d log(time left): 1 for a wait, 0 for contention
 AS_LONG = 0.6  # a control this close to the accusing reads speaks against them
 ABOUT_AS_SLOW = 1 / 3  # a read this close to them beside a spinning thread is contention
+TIME_SLICE = 10 * MS  # about the longest turn on a core, and two with the GIL
+SHORTEST_SLEEP = 60 * US  # just over the timer slack, so that it is a real sleep
+GIL_TURN = 4 * MS  # just under the interpreter's switch interval
+CROWDED_TRIALS = 4  # a thread that shares our core loses every race for the GIL, so try again
 DELAYED_SLEEP = 1 * MS  # far over timer slack, and under a time slice or a GIL turn
 BY_CHANCE = 1e-3  # Fisher's exact test, accusing reads against controls
 CONTROLS_PER_READ = 6  # beyond this, another read tells more than another control

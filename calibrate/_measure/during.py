@@ -25,8 +25,8 @@ from calibrate._measure import pauses
 from calibrate._measure.alarm import Alarm
 from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.gate import Gate
+from calibrate._measure.gil import spinning_thread, times_blocked
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
-from calibrate._measure.spinner import spinning_thread
 from calibrate._measure.stack import StackSampler
 from calibrate._runtimes.handle import Handle
 
@@ -51,7 +51,7 @@ class During:
         self._handle, self._setting = handle, setting
         self._attendants = ExitStack()
         self._sampler: StackSampler | None = None
-        self._launched = self._began = 0
+        self._launched = self._began = self._blocked = 0
         self._pending_before = False
 
     # Each clock reading is the statement next to the body, so that it times little else.
@@ -139,6 +139,7 @@ class During:
             alarm = Alarm()
             self._attendants.callback(alarm.close)
             alarm.set(request.stack_after_ns, self._sampler.sample)
+        self._blocked = times_blocked()
         self._pending_before = not handle.done()
 
     def _lead(self, lead_ns: int) -> Pauses[None]:
@@ -146,9 +147,9 @@ class During:
             # A task starts only when its creator yields. A synchronize gets no such help.
             if self._setting.plan.claim != WAITS or lead_ns:
                 yield lead_ns / 1e9
-        elif lead_ns > TIMER_SLACK_NS or (lead_ns and self._setting.gate):
-            yield max(0, lead_ns - TIMER_SLACK_NS) / 1e9
-        else:  # no sleep is this short
+        elif lead_ns > TIMER_SLACK_NS or (lead_ns and not self._handle.spins):
+            yield max(1, lead_ns - TIMER_SLACK_NS) / 1e9
+        else:  # no sleep is this short, and this successor runs without our giving way
             while clock() < self._launched + lead_ns:
                 pass
 
@@ -156,6 +157,7 @@ class During:
         __tracebackhide__ = True
         setting, idle = self._setting, self._setting.request.idle
         pending_after = not idle and not self._handle.done()
+        blocked = 0 if idle else times_blocked() - self._blocked
         self._attendants.close()
         forced = ""
         if setting.gate:
@@ -174,6 +176,7 @@ class During:
                 launch_ns=self._launched - setting.began,
                 gate_forced=forced,
                 in_process=True,
+                times_blocked=blocked,
                 stack=self._sampler.text() if self._sampler else "",
             )
         )

@@ -94,6 +94,11 @@ def pytest_runtest_call_after(item: pytest.Item) -> None:
         item.warn(pytest.PytestWarning("This test asks for `overlap`, but makes no check with it."))
 
 
+def pytest_runtest_logfinish() -> None:
+    if lock := sys.modules.get("calibrate._lock"):
+        lock.release_all()
+
+
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]

@@ -183,3 +183,39 @@ def test_one_rank_without_overlap_prevents_a_pass():
     ranks = [Device(1), Device(2, launch_share=1)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "launch-blocks"
+
+
+@pytest.mark.parametrize(
+    ("late_sleep", "turns_per_ms", "expected"),
+    [(5 * MS, 0.4, "host-contention"), (5 * MS, 0.05, "violation"), (2 * MS, 0.4, "violation")],
+)
+def test_a_read_made_of_turns_for_the_gil_is_contention(late_sleep, turns_per_ms, expected):
+    device = Device(waits=1)
+
+    def answer(request):
+        fields = device.answer(
+            request.size[0], request.idle, request.lead_ns and request.lead_ns + late_sleep
+        )
+        return fields | {"in_process": True, "times_blocked": turns_per_ms * fields["read_ns"] / MS}
+
+    assert ending(drive(answer)) == expected
+
+
+@pytest.mark.parametrize(
+    ("hogs", "largest", "beside_spinner", "expected"),
+    [
+        (True, 500, 10 * US, "host-contention"),
+        (True, 100, 5 * MS, "host-contention"),
+        (True, 100, 10 * US, "violation"),
+        (False, 500, 5 * MS, "violation"),
+    ],
+)
+def test_a_short_successor_that_runs_whole_while_we_nap(hogs, largest, beside_spinner, expected):
+    device = Device(waits=1)
+
+    def answer(request):
+        lead = 900 * US if hogs and request.phase == "diagnosis" else 0
+        fields = device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+        return fields | {"read_ns": beside_spinner} if request.crowded else fields
+
+    assert ending(drive(answer, largest=largest)) == expected
