@@ -15,7 +15,7 @@ CALIBRATION_FAILURE = 75
 RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi]", "mpich", "torch==2.13.0")
 
 
-def calibrate_command(session, *arguments):
+def calibrate_command(session: nox.Session, *arguments: str) -> None:
     """nox would turn exit status 75 into 1, and CI could no longer tell what to retry."""
     command = [os.path.join(session.bin, "calibrate"), *arguments]
     session.log(shlex.join(command))
@@ -24,27 +24,27 @@ def calibrate_command(session, *arguments):
 
 
 @nox.session
-def tests(session):
+def tests(session: nox.Session) -> None:
     """The tests and the examples, on every runtime that runs here."""
     session.install(*RUNTIMES)
     session.run("pytest", *session.posargs)
 
 
 @nox.session
-def lint(session):
+def lint(session: nox.Session) -> None:
     session.install("ruff>=0.17,<0.18")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
 
 
 @nox.session
-def typecheck(session):
+def typecheck(session: nox.Session) -> None:
     session.install("-e", ".", "mypy>=2.5,<3")
     session.run("mypy")
 
 
 @nox.session
-def calibrate(session):
+def calibrate(session: nox.Session) -> None:
     """Measure the examples' profiles on this machine, into profiles/."""
     session.install(*RUNTIMES)
     with tempfile.TemporaryDirectory() as cache:
@@ -54,21 +54,21 @@ def calibrate(session):
 
 
 @nox.session
-def warm(session):
+def warm(session: nox.Session) -> None:
     """`calibrate warm` on the examples, or with the arguments given."""
     session.install(*RUNTIMES)
     calibrate_command(session, "warm", *(session.posargs or ["--devices", "0", "--", "examples"]))
 
 
 @nox.session
-def soak(session):
+def soak(session: nox.Session) -> None:
     """`calibrate soak` on the examples, or with the arguments given."""
     session.install(*RUNTIMES)
     calibrate_command(session, "soak", *(session.posargs or ["--", "examples"]))
 
 
 @nox.session
-def bench(session):
+def bench(session: nox.Session) -> None:
     """The benchmarks: comparison, costs, accuracy and search, or those named."""
     session.install(*RUNTIMES)
     for name in session.posargs or ("comparison", "costs", "accuracy", "search"):
@@ -76,7 +76,7 @@ def bench(session):
 
 
 @nox.session
-def mutation(session):
+def mutation(session: nox.Session) -> None:
     """Mutate the code that decides verdicts, and list the mutants that the tests miss."""
     session.install("-e", ".[test,search]")
     session.run("python", "-m", "benchmarks.mutation", *session.posargs)

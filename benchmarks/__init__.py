@@ -1,0 +1,1 @@
+"""Speed and accuracy figures. `nox -s bench` runs them, and docs/benchmarks.md holds the results."""
