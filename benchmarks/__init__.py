@@ -1,1 +1,1 @@
-"""Speed and accuracy figures. `nox -s bench` runs them, and docs/benchmarks.md holds the results."""
+"""Speed and accuracy figures. `nox -s bench` runs them; docs/benchmarks.md has the results."""
