@@ -28,7 +28,7 @@ import pytest
 from benchmarks.mutants import mutants
 
 ENGINE = Path(__file__).parent.parent / "calibrate" / "_engine"
-DECIDING = ("claims", "patterns", "rounds", "accusation", "sized", "gated")
+DECIDING = ("claims", "patterns", "rounds", "accusation", "limit", "sized", "gated")
 DEVICES = 400
 TIME_LIMIT_SECONDS = 90
 

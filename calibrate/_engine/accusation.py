@@ -103,7 +103,7 @@ def _run_controls(
         controls = [each for size in ledger.sizes if is_small(size) for each in ledger.at(size)]
         if plan.claim != WAITS:
             controls += [o for o in ledger.observations if o.request.idle and not o.request.crowded]
-        tested = len(reads.suspects) + len(reads.clean)
+        tested = reads.weighed
         chance = chance_of(long(reads.suspects), tested, long(controls), len(controls))
         # Old controls cannot speak for a machine that has only now slowed down.
         if (

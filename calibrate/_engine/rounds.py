@@ -30,7 +30,7 @@ class Round:
         self.clean: list[Observation] = []
         self.suspects: list[Observation] = []
         self.voids = 0
-        self.position = start_at  # of the next read: 0 the earliest lead, 1 the latest
+        self._position = start_at  # of the next read: 0 the earliest lead, 1 the latest
         self.suspect_position = start_at
         self._ledger = ledger
         self._needed = needed
@@ -51,8 +51,22 @@ class Round:
         return self._needed + debts * forgiveness(ledger.plan.trials) - len(self.clean)
 
     @property
+    def weighed(self) -> int:
+        return len(self.clean) + len(self.suspects)
+
+    @property
     def count(self) -> int:
-        return len(self.clean) + len(self.suspects) + self.voids
+        return self.weighed + self.voids
+
+    @property
+    def keeps_missing(self) -> bool:
+        return self.voids > t.MISSES + self.weighed
+
+    def begin_with(self, sizing: Observation) -> None:
+        """The trial that settled the size was also a read at the start of the window."""
+        self.add(sizing)
+        if sizing.standing is Standing.CLEAN and not self._position:
+            self._move_on()
 
     def add(self, observation: Observation) -> None:
         if observation.standing is Standing.CLEAN:
@@ -91,12 +105,15 @@ class Round:
         # Asking again at the same point keeps a wait there from being forgiven as a stall.
         self._repeating = suspect and not (self._survey and self._repeating)
         if suspect:
-            self.suspect_position = self.position
+            self.suspect_position = self._position
         if not self._repeating:
-            self._moves += 1
-            at_once = self._ledger.plan.claim == WAITS and self._moves % t.AT_ONCE_FOR_WAITS == 0
-            self.position = 0.0 if at_once else 1 - self._moves * _GOLDEN % 1
+            self._move_on()
         return observation
+
+    def _move_on(self) -> None:
+        self._moves += 1
+        at_once = self._ledger.plan.claim == WAITS and self._moves % t.AT_ONCE_FOR_WAITS == 0
+        self._position = 0.0 if at_once else 1 - self._moves * _GOLDEN % 1
 
     def _lead(self) -> int:
         ledger = self._ledger
@@ -106,7 +123,7 @@ class Round:
         else:
             earliest, latest = yardstick.overhead_ns, t.SPREAD * window
         latest = max(0.0, min(latest, window - t.ROOM_FOR_READS * yardstick.read_ns))
-        if self.position:
-            return round(min(earliest, latest) * (1 - self.position) + latest * self.position)
+        if self._position:
+            return round(min(earliest, latest) * (1 - self._position) + latest * self._position)
         # A synchronize must also wait for work that has not started, so it gets no head start.
         return 0 if ledger.plan.claim == WAITS else round(min(t.EARLIEST_SLEEP * window, latest))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from statistics import median
 
-from calibrate._engine import accusation, baseline, diagnosis, failures, patterns
+from calibrate._engine import accusation, baseline, diagnosis, failures, limit, patterns
 from calibrate._engine import thresholds as t
-from calibrate._engine.ledger import CALIBRATION, CONTROL, EVIDENCE, Ledger, slowest_read
+from calibrate._engine.ledger import CALIBRATION, CONTROL, EVIDENCE, Ledger
+from calibrate._engine.passes import passed
 from calibrate._engine.records import (
     CALIBRATED,
-    PASS,
     WAITS,
     Decision,
     Observation,
@@ -19,7 +19,7 @@ from calibrate._engine.records import (
 )
 from calibrate._engine.rounds import Round, forgiveness
 from calibrate._engine.sizing import Sizer, falls_short
-from calibrate._text import duration, ratio
+from calibrate._text import duration
 
 
 class SizedExperiment:
@@ -54,7 +54,7 @@ class SizedExperiment:
                 return failures.smallest_too_long(ledger)
         if ledger.hint and not ledger.hint_is_stale:
             # Start where contention drove the last run, if that leaves time to finish.
-            affordable = plan.time_limit_ns / (t.HOPELESS * plan.trials)
+            affordable = plan.time_limit_ns / (t.CACHED_WINDOWS * plan.trials)
             cached = baseline.window_for(ledger, ledger.hint.read_latency_ns)
             self._asked_ns = min(cached, ledger.hint.window_ns, affordable)
         yield from self._resize()
@@ -126,11 +126,9 @@ class SizedExperiment:
         reads = Round(ledger, size, self._needed, start_at=self._position)
         last = ledger.observations[-1]
         if last.request == Request(size, CALIBRATION):
-            reads.add(last)
-            if last.standing is Standing.CLEAN and not self._position:
-                reads.position = 0.6
+            reads.begin_with(last)
         reached = not self._falls_short()
-        while reads.owed > 0 and len(reads.suspects) < t.SUSPECTS and not _keeps_missing(reads):
+        while reads.owed > 0 and len(reads.suspects) < t.SUSPECTS and not reads.keeps_missing:
             yield from reads.step()
             if len(reads.suspects) == t.SUSPECTS:
                 yield from self._excuse_stalls(reads)
@@ -147,7 +145,7 @@ class SizedExperiment:
         """On a host that stalls idle reads too, a read that overran the window tells nothing."""
         ledger = self._ledger
         sporadic = len(reads.clean) >= t.SUSPECTS and sum(map(reads.overran, reads.suspects)) > 1
-        if sporadic and ledger.stall_rate is None and self._window_ns < t.JITTER_SHOWS:
+        if sporadic and ledger.stall_rate is None and self._window_ns < t.TIME_SLICE:
             yield from baseline.measure_stalls(ledger, t.OVERRUN * self._window_ns)
             reads.excuse_stalls()
 
@@ -159,7 +157,7 @@ class SizedExperiment:
             if not (yield from self._window_holds_up()):
                 return None
             return (yield from self._conclude(reads))
-        if _keeps_missing(reads) and not self._falls_short():
+        if reads.keeps_missing and not self._falls_short():
             overshoot = self._ledger.sleep_overshoot(self._size)
             self._asked_ns = max(2 * self._window_ns, t.OVERHEAD_MULTIPLE * overshoot)
         if reads.suspects:
@@ -208,7 +206,9 @@ class SizedExperiment:
         if self._unresolved:
             return failures.unexplained(ledger, self._size, self._unresolved, len(reads.clean))
         if self._plan.claim != WAITS:
-            return (yield from diagnosis.unpolled(ledger, reads)) or self._passed(reads)
+            return (yield from diagnosis.unpolled(ledger, reads)) or passed(
+                ledger, self._size, reads
+            )
         # Contention also holds a read to the end of a short window, but not of a long one.
         self._asked_ns = max(self._asked_ns, t.LONG / t.NEAR_ENOUGH)
         yield from self._resize()
@@ -216,79 +216,22 @@ class SizedExperiment:
         long = yield from ledger.repeat(
             Request(self._size, EVIDENCE, lead_ns=lead), t.LONG_READS_FOR_WAITS
         )
-        if self._size != reads.size and any(o.standing is not Standing.CLEAN for o in long):
+        standings = {each.standing for each in long}
+        if Standing.SUSPECT in standings or (
+            Standing.VOID in standings and self._size != reads.size
+        ):
             self._needed = self._plan.trials + forgiveness(self._plan.trials)
             return (yield from self._weigh((yield from self._gather())))
         for observation in long:
             reads.add(observation)
         contention = yield from accusation.host_contention(ledger, self._size, long)
-        return contention or self._passed(reads)
+        return contention or passed(ledger, self._size, reads)
 
-    def _at_limit(self, earlier: Round) -> Steps[Decision]:
-        """Work with the window there is."""
-        ledger, plan, size = self._ledger, self._plan, self._size
-        if earlier.owed <= 0 and (decision := (yield from self._conclude(earlier))):
+    def _at_limit(self, reads: Round) -> Steps[Decision]:
+        if reads.owed <= 0 and (decision := (yield from self._conclude(reads))):
             return decision
-        times = t.MEDIAN_OF if ledger.span(size) > t.BLOCKED else t.IDLE_TRIALS_AT_LIMIT
-        ledger.adopt_idle((yield from ledger.repeat(Request(size, CONTROL, idle=True), times)))
-
-        reads, contended = Round(ledger, size, self._needed, survey=True), False
-        while reads.owed > 0:
-            if reads.voids > t.IDLE_TRIALS_AT_LIMIT + 3 * (reads.count - reads.voids):
-                return (yield from diagnosis.no_room(ledger, size))
-            if (yield from reads.step()).standing is not Standing.SUSPECT:
-                continue
-            if accusers := self._accusers_at_limit(reads):
-                verdict = yield from accusation.cross_examine(
-                    ledger, reads, accusers, at_limit=True
-                )
-                return verdict or failures.controls_as_long(ledger, size, accusers)
-            if plan.claim != WAITS and not contended and patterns.stopped_growing(ledger, reads):
-                ledger.adopt_reads([slowest_read(each) for each in reads.suspects])
-                reads, contended = Round(ledger, size, self._needed, survey=True), True
-            elif (
-                reads.owed > t.HOPELESS * plan.trials
-                and len(reads.suspects) > 2 * t.TRIAL_AFTER_TRIAL
-            ):
-                break
-        else:
-            if decision := (yield from self._conclude(reads)):
+        while True:
+            found = yield from limit.survey(self._ledger, self._size, self._needed)
+            decision = (yield from self._conclude(found)) if isinstance(found, Round) else found
+            if decision:
                 return decision
-        if self._window_ns < t.LEAST_AIM * ledger.yardstick.read_ns or not reads.suspects:
-            return (yield from diagnosis.no_room(ledger, size))
-        contention = yield from accusation.host_contention(ledger, size, reads.suspects)
-        return contention or failures.unexplained(ledger, size, reads.suspects, len(reads.clean))
-
-    def _accusers_at_limit(self, reads: Round) -> list[Observation]:
-        ledger = self._ledger
-        if accusers := patterns.outgrew_time_slices(ledger, reads):
-            return accusers
-        if self._plan.claim == WAITS:
-            return list(reads.suspects) if len(reads.suspects) >= t.TRIAL_AFTER_TRIAL else []
-        return patterns.waited_trial_after_trial(ledger, reads) or patterns.took_a_fixed_share(
-            ledger, reads
-        )
-
-    def _passed(self, reads: Round) -> Decision:
-        ledger, plan = self._ledger, self._plan
-        ledger.clean = reads.clean
-        latency, idle = ledger.read_latency() or 1.0, ledger.idle_read_ns or 1.0
-        notes = []
-        if self._window_ns < plan.margin * latency:
-            notes.append(f"The limits allowed a margin below the {ratio(plan.margin)} asked for.")
-        if latency > max(t.USUAL_READ_AT_MOST * idle, t.SHORTEST_WINDOW / t.SHORT_READ):
-            notes.append(
-                f"Reads took {duration(latency)} beside the successor and {duration(idle)} idle."
-                " The delay does not grow with the window: it is contention, not a wait."
-            )
-        if reads.suspects:
-            notes.append(f"Suspect reads forgiven, for more clean ones: {len(reads.suspects)}.")
-        if max(each.seen.lead_ns for each in reads.clean) < self._window_ns / t.SHORT_READ:
-            notes.append("Every read began early in the window, so a late wait would go unseen.")
-        claim = "waits" if plan.claim == WAITS else "does not wait"
-        summary = f"The read {claim} for the successor."
-        return Decision(PASS, summary, deciding=tuple(reads.clean), notes=tuple(notes))
-
-
-def _keeps_missing(reads: Round) -> bool:
-    return reads.voids > t.SUSPECTS + 1 + len(reads.clean) + len(reads.suspects)

@@ -10,6 +10,7 @@ MEDIAN_OF = 3  # the fewest samples that outvote a stall
 RECENT = 7  # a window is the median of this many trials, so that it follows a clock ramp
 USUAL_READ = 2  # a read within this factor of the idle read has not been held up
 USUAL_READ_AT_MOST = 4  # however widely idle reads are spread
+CACHED_WINDOWS = 5  # times `trials` of a profile's window must fit in the time limit
 PROFILE_AGREES = 3  # single samples differ this much on an unchanged device
 
 # --- Choosing the window
@@ -50,7 +51,10 @@ LONG_FORGIVENESS = 4  # times that, for a suspect read too long to be a time sli
 OVERRUN = 2  # windows; a longer read did more than wait for the successor
 STALL_TRIALS = 40  # idle reads that show whether reads stall that long by themselves
 SUSPECTS = 3  # suspect reads that end a round
-HOPELESS = 5  # times `trials` still owed, when forgiving stops
+MISSES = 4  # reads that tell nothing, beyond one for each that tells something, end a round
+MISSES_AT_LIMIT = 3  # for each read that tells something, where there is no larger window
+HOPELESS = 5  # times `trials` still owed, when forgiving stops...
+HOPELESS_SUSPECTS = 20  # ...and enough suspect reads for any pattern to have shown
 LONG = 200 * MS  # well past scheduler time slices and CPU quota periods
 LONG_HEADROOM = 1.25  # so that jitter does not leave the reads just short of LONG
 LONG_READS_FOR_WAITS = 2  # reads that must last as long as a LONG window
