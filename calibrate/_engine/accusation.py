@@ -85,22 +85,23 @@ def _run_controls(
     """
     plan = ledger.plan
 
-    def is_small(size: Size) -> bool:
-        if plan.claim == WAITS and size == plan.smallest:
-            return size != reads.size
-        return size != reads.size and ledger.window(size) < t.ABOUT_AS_SLOW * excess_ns
+    # Settled now: a long control would make its own size's window look long.
+    small = {size for size in ledger.sizes if ledger.window(size) < t.ABOUT_AS_SLOW * excess_ns}
+    if plan.claim == WAITS:
+        small.add(plan.smallest)
+    small.discard(reads.size)
 
     def long(observations: Sequence[Observation]) -> int:
         return sum(ledger.excess(each.seen) >= t.AS_LONG * excess_ns for each in observations)
 
-    if plan.claim == WAITS and not is_small(plan.smallest):
+    if plan.claim == WAITS and plan.smallest not in small:
         return None, False
-    control = Request(plan.smallest, CONTROL, idle=not is_small(plan.smallest))
+    control = Request(plan.smallest, CONTROL, idle=plan.smallest not in small)
     fresh = yield from ledger.repeat(control, t.MEDIAN_OF - 1)
     window = ledger.window(reads.size)
     for _ in range(t.CONTROL_ROUNDS):
         fresh = [*fresh[1 - t.MEDIAN_OF :], (yield from ledger.run(control))]
-        controls = [each for size in ledger.sizes if is_small(size) for each in ledger.at(size)]
+        controls = [each for size in small for each in ledger.at(size)]
         if plan.claim != WAITS:
             controls += [o for o in ledger.observations if o.request.idle and not o.request.crowded]
         tested = reads.weighed
@@ -117,7 +118,7 @@ def _run_controls(
         if window >= t.LONG and ledger.window(reads.size) < window / 2:
             break
         # Controls are cheap, and up to a point as telling.
-        if long(controls) or len(controls) > min(t.CONTROLS_PER_READ * tested, t.CONTROL_ROUNDS):
+        if long(controls) or len(controls) > min(t.CONTROLS_PER_READ * tested, t.MOST_CONTROLS):
             yield from reads.step()
     return None, not long(controls)
 

@@ -67,7 +67,7 @@ class GatedExperiment:
     def _waits(self) -> Steps[Decision]:
         ledger, reads = self._ledger, self._reads
         long_reads = 0
-        while long_reads < t.LONG_READS_FOR_WAITS or reads.suspects:
+        while long_reads < t.LONG_READS_FOR_WAITS:
             last = reads.owed <= t.LONG_READS_FOR_WAITS and self._proofs >= t.MEDIAN_OF
             clean = len(reads.clean)
             # Every other read gets no head start: a synchronize must cover work not yet begun.

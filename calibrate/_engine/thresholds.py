@@ -74,8 +74,11 @@ GIL_TURN = 4 * MS  # just under the interpreter's switch interval
 CROWDED_TRIALS = 4  # a thread that shares our core loses every race for the GIL, so try again
 DELAYED_SLEEP = 1 * MS  # far over timer slack, and under a time slice or a GIL turn
 BY_CHANCE = 1e-3  # Fisher's exact test, accusing reads against controls
-CONTROLS_PER_READ = 6  # beyond this, another read tells more than another control
-CONTROL_ROUNDS = 60  # attempts to reach that
+CONTROLS_PER_READ, MOST_CONTROLS = (
+    6,
+    50,
+)  # beyond these, another read tells more than another control
+CONTROL_ROUNDS = 80  # attempts to reach that
 WITNESS_TRIALS = 12  # untimed attempts to catch the stack; a read may wait only sometimes
 UNPOLLED_SLEEP = 3  # windows to sleep, after which a successor that runs by itself has ended
 

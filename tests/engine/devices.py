@@ -17,6 +17,11 @@ DEVICES = {
     "contended": ({"contention": 6 * MS}, PASS, VIOLATION),
     "much contended": ({"contention": 120 * MS}, PASS, VIOLATION),
     "contended at the limit": ({"contention": 2 * MS, "largest": 12_000}, PASS, VIOLATION),
+    "contended late": (
+        {"contention": 46 * MS, "late_start": 230 * US, "largest": 110_000},
+        PASS,
+        VIOLATION,
+    ),
     "speeds up": ({"faster_from": 16}, PASS, VIOLATION),
     "late start": ({"late_start": 4 * MS}, PASS, VIOLATION),
     "late flag": ({"late_flag": 4 * MS}, PASS, VIOLATION),
@@ -47,6 +52,16 @@ DEVICES = {
     ),
     "waits at times": ({"waits": 0.4}, VIOLATION, VIOLATION),
     "waits at times, tight": ({"waits": 0.4, **TIGHT}, "size-limit", VIOLATION),
+    "waits at times, contended": (
+        {"waits": 0.4, "contention": 89 * MS, "launch_share": 0.3},
+        VIOLATION,
+        VIOLATION,
+    ),
+    "waits at times, in overhead": (
+        {"waits": 0.4, "overhead": 6 * MS, "read": 1 * MS, "largest": 9000},
+        "size-limit",
+        VIOLATION,
+    ),
     "launch blocks": ({"launch_share": 1}, "launch-blocks", "launch-blocks"),
     "launch blocks, short": ({"launch_share": 1, "largest": 900}, "launch-blocks", "launch-blocks"),
     "limit too small": ({"largest": 200, "read": 5 * MS}, "size-limit", "size-limit"),

@@ -69,10 +69,6 @@ def test_a_violation_rests_on_different_deadlines():
     assert max(deadlines) > 200 * MS
 
 
-def test_the_gate_is_proved_even_for_a_single_trial():
-    assert ending(drive(runtime(leaks=True), gated=True, trials=1)) == "gate-does-not-hold"
-
-
 def test_stalled_launches_are_no_failure_unless_they_keep_stalling():
     free, blocked, stalls = runtime(), runtime(blocks=True), one_in(3, inverted=True)
     engine = drive(lambda request: (blocked if stalls() else free)(request), gated=True)
@@ -101,3 +97,39 @@ def test_a_gate_that_spins_is_contention(claim):
 
 def test_calibrate_only():
     assert ending(drive(runtime(always), gated=True, calibrate_only=True)) == "calibrated"
+
+
+@pytest.mark.parametrize(("claim", "waits"), [("does-not-wait", bool), ("waits", always)])
+def test_the_gate_is_proved_three_times_even_for_a_single_trial(claim, waits):
+    third = one_in(3)
+
+    def answer(request):
+        return runtime(waits, leaks=request.hold_ns and third())(request)
+
+    assert ending(drive(answer, claim, gated=True, trials=1)) == "gate-does-not-hold"
+
+
+def test_deadlines_allow_for_a_slow_read_and_a_slow_launch():
+    engine = drive(runtime(read_ns=100 * MS, launch_ns=100 * MS), gated=True)
+    assert ending(engine) == "pass"
+    for each in engine.ledger.clean:
+        assert min(each.request.hold_ns, each.request.launch_hold_ns) > 300 * MS
+
+
+def test_a_control_a_little_slower_than_idle_clears_nobody():
+    waiting = runtime(always)
+
+    def answer(request):
+        return waiting(request) | ({"read_ns": 5 * MS} if request.phase == "control" else {})
+
+    assert ending(drive(answer, gated=True)) == "violation"
+
+
+def test_waits_needs_two_long_reads_that_were_really_held():
+    waiting, blocked, stalls = runtime(always), runtime(blocks=True), iter([True, True])
+
+    def answer(request):
+        return (blocked if request.hold_ns > 200 * MS and next(stalls, False) else waiting)(request)
+
+    clean = drive(answer, "waits", gated=True).ledger.clean
+    assert sum(each.request.hold_ns > 200 * MS for each in clean) == 2
