@@ -112,7 +112,7 @@ def fit(check: Data) -> str:
     x = _LogAxis((size for size, _ in points), _LEFT, _RIGHT)
     y = _LogAxis((time for _, time in points), _BOTTOM, _TOP)
     several = isinstance(trials[0]["size"], Mapping)
-    shapes = _frame(x, y, "{:g}".format, "product of the knobs" if several else "size")
+    shapes = _frame(x, y, "{:,}".format, "product of the knobs" if several else "size")
     if check["per_task_ns"] is not None:
         growth = max(size for size, _ in points) / smallest
         sizes = [smallest * growth ** (step / 24) for step in range(25)]
@@ -122,7 +122,7 @@ def fit(check: Data) -> str:
 
 
 def timeline(check: Data) -> str:
-    caption = "Deciding trials: launch (dark), then the read in its window"
+    caption = "Deciding trials: launch, window and read"
     trials = deciding_trials(check, _TIMELINE_ROWS)
     if not trials:
         return _nothing(caption, "No trial decided this.")
