@@ -40,11 +40,7 @@ class Loop:
 
     @property
     def report(self) -> Report:
-        return self._final or self._referee.report()
-
-    @property
-    def rank(self) -> int:
-        return self._team.rank
+        return self._final or Report(self._referee.describe(), self._team.rank)
 
     def trials(self) -> Iterator[Trial]:
         __tracebackhide__ = True
@@ -108,7 +104,7 @@ class Loop:
         ruling = self._team.agree(account, self._referee.rule)
         self.time_left_ns = ruling.time_left_ns
         if ruling.report:
-            self._final = Report(ruling.report)
+            self._final = Report(ruling.report, self._team.rank)
         return ruling
 
     def _leave(self, error: BaseException) -> None:
@@ -118,7 +114,7 @@ class Loop:
                 self.note_error(error)
             self._team.leave(self._error or "an exception or a break in the loop's body")
         if self._failure and not self._final:  # no break or later error hides a wrong result
-            self._final = self._referee.report(self._failure)
+            self._final = Report(self._referee.describe(self._failure), self._team.rank)
 
     def _end_trial(self) -> None:
         trial, self.trial = self.trial, None

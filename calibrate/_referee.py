@@ -25,7 +25,6 @@ from calibrate._lock import turn_on
 from calibrate._options import Options, folder_or
 from calibrate._profiles.store import Slot
 from calibrate._ranks.messages import Account, Ruling
-from calibrate._report import Report
 from calibrate._surroundings import Surroundings, project_name
 from calibrate._text import rank_list
 
@@ -65,19 +64,19 @@ class Referee:
             context.elapsed_ns += clock() - began  # a search takes its time
         if engine.request:
             return Ruling(engine.request, None, self._plan.time_limit_ns - context.elapsed_ns)
-        report = self.report(engine.decision)
+        report = self.describe(engine.decision)
         self._save(report)
         self.close()
-        return Ruling(None, report._data, 0)
+        return Ruling(None, report, 0)
 
-    def report(self, decision: Decision | None = None) -> Report:
+    def describe(self, decision: Decision | None = None) -> dict[str, Any]:
         ledger = self._engine.ledger
         if ledger.hint:
             self._context.profile = "stale" if ledger.hint_is_stale else "hit"
         if decision and decision.verdict in (CALIBRATION_FAILURE, VIOLATION):
             noise = _culprits.disturbances() if decision.verdict == CALIBRATION_FAILURE else []
             decision = replace(decision, notes=(*decision.notes, *self._blockers, *noise))
-        return Report(describe(self._context, ledger, decision))
+        return describe(self._context, ledger, decision)
 
     def close(self) -> None:
         self._turn.close()
@@ -128,13 +127,13 @@ class Referee:
         self._context.failed_ranks = sorted(failed)
         return replace(decision, summary=f"On {rank_list([min(failed)])}: {decision.summary}")
 
-    def _save(self, report: Report) -> None:
-        if self._slot is None or report.verdict not in (PASS, VIOLATION, CALIBRATED):
+    def _save(self, report: dict[str, Any]) -> None:
+        if self._slot is None or report["verdict"] not in (PASS, VIOLATION, CALIBRATED):
             return
         hint, calibration = self._engine.ledger.hint, self._engine.calibration()
         # A hit is rewritten only if it has taught something, such as contention.
         if calibration and not (
-            report.profile == "hit"
+            report["profile"] == "hit"
             and hint
             and 0.5 <= calibration.window_ns / max(hint.window_ns, 1) <= 2
         ):

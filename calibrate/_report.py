@@ -51,8 +51,8 @@ class Report:
     margin = _Field[float | None]()
     profile = _Field[str]()
 
-    def __init__(self, data: dict[str, Any]) -> None:
-        self._data = data
+    def __init__(self, data: dict[str, Any], rank: int = 0) -> None:
+        self._data, self._rank = data, rank
 
     @property
     def observations(self) -> list[Observation]:

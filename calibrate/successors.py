@@ -6,6 +6,7 @@ read, and returns a handle that `Trial.during` knows.
 
 from __future__ import annotations
 
+import os
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
@@ -48,6 +49,10 @@ def on_cupy(size: int, stream: Any = None) -> Any:
 @cache
 def _own_thread() -> Executor:
     return ThreadPoolExecutor(1, thread_name_prefix="calibrate-successor")
+
+
+if hasattr(os, "register_at_fork"):  # the thread does not exist in a forked child
+    os.register_at_fork(after_in_child=_own_thread.cache_clear)
 
 
 def _units(size: Any) -> int:

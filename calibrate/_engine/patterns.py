@@ -20,6 +20,19 @@ def outgrew_time_slices(ledger: Ledger, reads: Round) -> list[Observation]:
     return long if len(long) >= t.SUSPECTS and ledger.typical_excess(long) >= t.LONG else []
 
 
+def too_long_to_forgive(ledger: Ledger) -> list[Observation]:
+    """Such reads, in any round: too few to convict, but one more than a chance pause."""
+    long = [
+        each
+        for size in ledger.sizes
+        for each in ledger.at(size)
+        if each.standing is Standing.SUSPECT
+        and ledger.excess(each.seen) >= t.LONG
+        and ledger.window(size) >= t.NEAR_ENOUGH * t.LONG
+    ]
+    return long if len(long) > 1 else []
+
+
 def waited_trial_after_trial(ledger: Ledger, reads: Round) -> list[Observation]:
     """Reads that end with the successor: nearly all of them, from some point in the window on."""
     yardstick = ledger.yardstick

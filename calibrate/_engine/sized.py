@@ -12,7 +12,6 @@ from calibrate._engine.records import (
     CALIBRATED,
     WAITS,
     Decision,
-    Observation,
     Request,
     Standing,
     Steps,
@@ -31,7 +30,6 @@ class SizedExperiment:
         self._asked_ns = 0.0  # the window that the reads so far have called for
         self._needed = ledger.plan.trials
         self._position = 0.0  # where in the window the last suspect read was
-        self._unresolved: list[Observation] = []  # long reads that convicted nobody
         self._read_grew = 0  # sizes at which the idle read explained the suspects
 
     @property
@@ -175,7 +173,6 @@ class SizedExperiment:
                 self._read_grew += 1
                 return None
         if accusers := patterns.outgrew_time_slices(ledger, reads):
-            self._unresolved = accusers
             return (yield from accusation.cross_examine(ledger, reads, accusers, at_limit=False))
         excess = max(1.0, ledger.typical_excess(reads.suspects))
         makes_it_short = max(plan.margin, t.SHORT_READ) * excess
@@ -203,8 +200,8 @@ class SizedExperiment:
     def _conclude(self, reads: Round) -> Steps[Decision | None]:
         """Pass, after the last checks that enough clean reads cannot make."""
         ledger = self._ledger
-        if self._unresolved:
-            return failures.unexplained(ledger, self._size, self._unresolved, len(reads.clean))
+        if unforgivable := patterns.too_long_to_forgive(ledger):
+            return failures.unexplained(ledger, self._size, unforgivable, len(reads.clean))
         if self._plan.claim != WAITS:
             return (yield from diagnosis.unpolled(ledger, reads)) or passed(
                 ledger, self._size, reads

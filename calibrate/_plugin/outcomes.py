@@ -74,15 +74,17 @@ def _new_reports(
     item: pytest.Item, error: BaseException | None, *, everything: bool
 ) -> list[dict[str, Any]]:
     overlap = item.stash.get(OVERLAP, None)
-    found = [(check.report, check._loop.rank) for check in overlap._checks] if overlap else []
-    found += [(each.report, 0) for each in _chain(error) if isinstance(each, VerdictError)]
+    found = [check.report for check in overlap._checks] if overlap else []
+    found += [each.report for each in _chain(error) if isinstance(each, VerdictError)]
     new = []
-    for report, rank in found:
+    for report in found:
         reported = item.stash.setdefault(_REPORTED, set())
         data = report.to_dict()
         if data["id"] not in reported and (everything or report.verdict != "incomplete"):
             reported.add(data["id"])
-            new.append({"rank": rank, "report": data | {"test": data["test"] or item.nodeid}})
+            new.append(
+                {"rank": report._rank, "report": data | {"test": data["test"] or item.nodeid}}
+            )
     return new
 
 

@@ -6,6 +6,7 @@ torch_npu take the same path.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -40,19 +41,20 @@ def recognise(successor: Any) -> Handle | None:
 
 def _of_work(work: Any) -> Handle:
     try:
-        work.get_future()
+        future = work.get_future()
     except RuntimeError:
         # gloo's isend and irecv have no future, and read as pending until something waits.
         return of_future(in_background(work.wait))
-    return Handle(work.is_completed, work.wait, hardware=lambda: _hardware_of(work))
+    return Handle(work.is_completed, work.wait, hardware=lambda: _hardware_of(future))
 
 
-def _hardware_of(work: Any) -> Hardware:
-    try:
-        devices = [tensor.device for tensor in work.result() if tensor.device.type != "cpu"]
-    except RuntimeError:  # not every collective has a result
-        devices = []
-    return _hardware(devices[0]) if devices else Hardware()
+def _hardware_of(future: Any) -> Hardware:
+    # A barrier has no tensors, and a failed collective no value.
+    with suppress(RuntimeError):
+        for tensor in future.value() or ():
+            if isinstance(tensor, torch.Tensor) and tensor.device.type != "cpu":
+                return _hardware(tensor.device)
+    return Hardware()
 
 
 def _hardware(device: Any) -> Hardware:

@@ -27,6 +27,11 @@ DEVICES = {
     "late flag": ({"late_flag": 4 * MS}, PASS, VIOLATION),
     "launch-bound": ({"launch_share": 0.6}, PASS, VIOLATION),
     "read grows": ({"read_per_task": 200}, PASS, VIOLATION),
+    "read grows, launch-bound": (
+        {"read_per_task": 270, "launch_share": 0.46, "late_flag": 1.4 * MS},
+        PASS,
+        VIOLATION,
+    ),
     "tight": (TIGHT, PASS, VIOLATION),
     "flat": (FLAT, PASS, "size-has-no-effect"),
     "waits": ({"waits": 1}, VIOLATION, PASS),

@@ -93,3 +93,16 @@ def test_stopped_growing(trials, expected):
 )
 def test_fishers_exact_test(counts, chance):
     assert patterns.chance_of(*counts) == pytest.approx(chance)
+
+
+@pytest.mark.parametrize(
+    ("trials", "count"),
+    [
+        ([(0, 200, 0)] * 2, 2),
+        ([(0, 200, 0), (0, 190, 0)], 0),
+        ([(0, 200, 0)] * 2 + [(0, 0, 140)] * 3, 0),  # pauses far longer than the window
+        ([(0, 200, 2000)] * 2, 0),  # short beside their window
+    ],
+)
+def test_too_long_to_forgive(trials, count):
+    assert len(patterns.too_long_to_forgive(round_of(trials)[0])) == count

@@ -1,0 +1,93 @@
+"""When the experiment changes the size, and what that costs in virtual time."""
+
+from statistics import median
+
+import pytest
+
+from tests.engine.devices import DEVICES
+from tests.engine.harness import answers_of, decide, drive, ending
+from tests.model import MS, US, Device
+
+
+@pytest.mark.parametrize(
+    ("name", "claim", "trials", "milliseconds"),
+    [
+        ("ordinary", "does-not-wait", 34, 13),
+        ("tight", "does-not-wait", 36, 2),
+        ("cubic", "does-not-wait", 42, 40),
+        ("noisy", "does-not-wait", 120, 500),
+        ("contended", "does-not-wait", 60, 3200),
+        ("read grows", "does-not-wait", 80, 600),
+        ("waits", "does-not-wait", 36, 1500),
+        ("waits", "waits", 42, 1500),
+        ("ordinary", "waits", 32, 1200),
+        ("launch blocks", "does-not-wait", 26, 1000),
+    ],
+)
+def test_the_median_cost(name, claim, trials, milliseconds):
+    devices = [Device(seed, **DEVICES[name][0]) for seed in range(7)]
+    for device in devices:
+        decide(device, claim)
+    assert median(len(device.sizes) for device in devices) <= trials
+    assert median(device.elapsed for device in devices) <= milliseconds * MS
+
+
+def test_the_margin_is_over_the_reads_beside_the_successor():
+    ledger = decide(Device(contention=8 * US), margin=1000).ledger
+    assert ledger.window(ledger.size) >= 1000 * ledger.read_latency() > 17 * MS
+
+
+def test_a_coarse_sleep_enlarges_the_window():
+    device = Device()
+    engine = drive(lambda r: device.answer(r.size[0], r.idle, r.lead_ns and r.lead_ns + 2 * MS))
+    assert ending(engine) == "pass"
+    assert 12 * MS <= engine.ledger.window(engine.ledger.size) <= 20 * MS
+
+
+@pytest.mark.parametrize(("waits", "clean_reads"), [(0, 20), (1, 28)])
+def test_a_change_of_size_does_not_forget_a_suspect_read(waits, clean_reads):
+    device = Device(faster_from=20)
+
+    def answer(request):
+        device.waits = waits and len(device.sizes) == 15
+        return answers_of(device)(request)
+
+    assert len(drive(answer).ledger.clean) == clean_reads
+
+
+@pytest.mark.parametrize(("long_waits", "expected"), [(1, "pass"), (2, "too-noisy")])
+def test_long_waits_that_then_stop(long_waits, expected):
+    device, long_reads = Device(waits=1), []
+
+    def answer(request):
+        fields = answers_of(device)(request)
+        long_reads.extend([request] * (fields["read_ns"] > 201 * MS))
+        device.waits = len(long_reads) < long_waits
+        return fields
+
+    assert ending(drive(answer)) == expected
+
+
+def test_a_device_that_slows_down_is_brought_back_within_max_window():
+    device = Device(read=30 * MS)
+
+    def answer(request):
+        device.per_task = (1 if len(device.sizes) < 25 else 3) * US
+        return answers_of(device)(request)
+
+    engine = drive(answer)
+    assert ending(engine) == "pass"
+    assert engine.ledger.span(engine.ledger.size) <= 1e9
+
+
+def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
+    device = Device(waits=1, largest=9000)
+
+    def answer(request):
+        device.waits = len(device.sizes) < before_the_last_two
+        return answers_of(device)(request)
+
+    before_the_last_two = (
+        len(decide(Device(waits=1, largest=9000), "waits").ledger.observations) - 2
+    )
+    assert ending(drive(answer, "waits", largest=9000)) == "violation"
