@@ -22,8 +22,10 @@ class Channel(ABC):
     rank: int
     size: int
 
-    def __init__(self, group: Any) -> None:
-        self.group = group
+    @property
+    @abstractmethod
+    def group(self) -> Any:
+        """The user's communicator or process group."""
 
     @abstractmethod
     def is_usable(self) -> bool:

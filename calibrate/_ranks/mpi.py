@@ -15,9 +15,13 @@ from calibrate._ranks.channel import Bytes, Channel
 
 class MpiChannel(Channel):
     def __init__(self, group: Any) -> None:
-        super().__init__(group)
+        self._group = group
         self.rank, self.size = group.Get_rank(), group.Get_size()
         self._ours: Any = None
+
+    @property
+    def group(self) -> Any:
+        return self._group
 
     def is_usable(self) -> bool:
         return not MPI.Is_finalized() and bool(self.group != MPI.COMM_NULL)

@@ -57,6 +57,7 @@ class Team:
     def open(self, plan: str, token_start: int) -> int:
         """Returns the first rank's `token_start`."""
         channel = self._channel
+        job.channels[:] = [each for each in job.channels if each.is_usable()]
         known = next((each for each in job.channels if each.group == channel.group), None)
         if known is None:
             job.channels.append(known := channel)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -15,11 +16,17 @@ from calibrate._ranks.channel import Bytes, Channel
 
 class GlooChannel(Channel):
     def __init__(self, group: Any) -> None:
-        super().__init__(group)
+        self._group = weakref.ref(group)  # the job remembers us, and must not keep it alive
         self.rank, self.size = group.rank(), group.size()
         self._ours: Any = None
 
+    @property
+    def group(self) -> Any:
+        return self._group()
+
     def is_usable(self) -> bool:
+        if self.group is None:
+            return False
         try:
             dist.get_backend(self.group)
         except (ValueError, RuntimeError):

@@ -91,3 +91,8 @@ def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
         len(decide(Device(waits=1, largest=9000), "waits").ledger.observations) - 2
     )
     assert ending(drive(answer, "waits", largest=9000)) == "violation"
+
+
+def test_waits_cannot_accuse_without_a_smaller_size_to_compare():
+    engine = drive(answers_of(Device()), "waits", smallest=9000, largest=9000)
+    assert ending(engine) == "size-has-no-effect"
