@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 
 from calibrate._engine import thresholds as t
@@ -55,27 +55,28 @@ def waited_trial_after_trial(ledger: Ledger, reads: Round) -> list[Observation]:
 
 def took_a_fixed_share(ledger: Ledger, reads: Round) -> list[Observation]:
     """Reads that take the same share of whatever time is left, in a long window."""
-    if ledger.window(reads.size) < t.LONG / 2 or not reads.suspects:
+    if ledger.window(reads.size) < t.LONG / 2:
         return []
-    shares = [ledger.excess(each.seen) / _time_left(ledger, each) for each in reads.suspects]
-    typical = median(shares)
-    alike = [
-        each
-        for each, share in zip(reads.suspects, shares, strict=True)
-        if abs(share - typical) <= t.SAME_SHARE * typical
-    ]
-    if len(alike) < max(t.PROPORTIONAL_READS, t.NEAR_ENOUGH * len(shares)):
-        return []
-    growth = _elasticity(ledger, reads)
+    alike = _alike(reads, lambda each: ledger.excess(each.seen) / _time_left(ledger, each))
+    growth = _elasticity(ledger, reads) if alike else None
     return alike if growth is not None and growth >= t.FOLLOWS else []
 
 
 def stopped_growing(ledger: Ledger, reads: Round) -> bool:
     """Most reads are slow, and by the same amount however much time is left."""
-    if len(reads.suspects) < max(t.PROPORTIONAL_READS, len(reads.clean)):
+    if len(reads.suspects) < len(reads.clean) or not _alike(reads, lambda o: ledger.excess(o.seen)):
         return False
     growth = _elasticity(ledger, reads)
     return growth is not None and abs(growth) <= t.PLATEAU
+
+
+def _alike(reads: Round, figure: Callable[[Observation], float]) -> list[Observation]:
+    """The suspect reads that share one figure, if enough of them do."""
+    if not reads.suspects:
+        return []
+    typical = median(map(figure, reads.suspects))
+    alike = [each for each in reads.suspects if abs(figure(each) - typical) <= t.ALIKE * typical]
+    return alike if len(alike) >= max(t.READS_ALIKE, t.NEAR_ENOUGH * len(reads.suspects)) else []
 
 
 def _time_left(ledger: Ledger, observation: Observation) -> float:
@@ -87,11 +88,21 @@ def _elasticity(ledger: Ledger, reads: Round) -> float | None:
     """d log(excess) / d log(time left), from the reads with most time left to those with half."""
 
     def by_time_left(observations: Sequence[Observation]) -> list[Observation]:
-        return sorted(observations, key=lambda each: -_time_left(ledger, each))
+        # A stall in the read or the drain looks like time left, in a window that it stretches.
+        unstalled = [
+            each
+            for each in observations
+            if each.window_ns <= t.STRETCHED * ledger.window(each.request.size)
+        ]
+        return sorted(unstalled, key=lambda each: -_time_left(ledger, each))
 
     most = by_time_left(reads.suspects)[: t.MEDIAN_OF]
-    most_left = _time_left(ledger, most[len(most) // 2])
-    suspects = [each for each in ledger.observations if each.standing is Standing.SUSPECT]
+    if len(most) < t.MEDIAN_OF:
+        return None
+    most_left = _time_left(ledger, most[1])
+    suspects = [
+        o for size in ledger.sizes for o in ledger.at(size) if o.standing is Standing.SUSPECT
+    ]
     less = [each for each in by_time_left(suspects) if _time_left(ledger, each) <= 0.6 * most_left]
     if len(less) < t.MEDIAN_OF:
         return None

@@ -122,7 +122,10 @@ class Round:
             earliest, latest = 0.0, t.SPREAD_IN_OVERHEAD * window
         else:
             earliest, latest = yardstick.overhead_ns, t.SPREAD * window
-        latest = max(0.0, min(latest, window - t.ROOM_FOR_READS * yardstick.read_ns))
+        room = window - t.ROOM_FOR_READS * yardstick.read_ns
+        # Where room is short, it matters more that the successor has started.
+        started = min(t.HEADROOM * earliest, window - t.LEAST_MARGIN * yardstick.read_ns)
+        latest = max(0.0, started, min(latest, room))
         if self._position:
             return round(min(earliest, latest) * (1 - self._position) + latest * self._position)
         # A synchronize must also wait for work that has not started, so it gets no head start.

@@ -170,7 +170,9 @@ class SizedExperiment:
         if plan.claim != WAITS and (yield from baseline.remeasure_idle(ledger, self._size)):
             read = median(each.seen.read_ns for each in reads.suspects)
             if read <= ledger.yardstick.usual_read_ns:
-                self._read_grew += 1
+                # Such a read leaves little room for a lead, so a late start must fit in that.
+                overhead = ledger.yardstick.overhead_ns
+                self._read_grew += self._window_ns >= t.LEAST_AIM * t.OVERHEAD_MULTIPLE * overhead
                 return None
         if accusers := patterns.outgrew_time_slices(ledger, reads):
             return (yield from accusation.cross_examine(ledger, reads, accusers, at_limit=False))
@@ -206,6 +208,11 @@ class SizedExperiment:
             return (yield from diagnosis.unpolled(ledger, reads)) or passed(
                 ledger, self._size, reads
             )
+        # A read whose own cost grows with the size can outlast the successor without waiting.
+        yield from baseline.remeasure_idle(ledger, self._size)
+        if any(ledger.yardstick.is_short(each.seen) for each in reads.clean):
+            self._read_grew += 1
+            return None
         # Contention also holds a read to the end of a short window, but not of a long one.
         self._asked_ns = max(self._asked_ns, t.LONG / t.NEAR_ENOUGH)
         yield from self._resize()

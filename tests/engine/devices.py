@@ -57,11 +57,6 @@ DEVICES = {
     ),
     "waits at times": ({"waits": 0.4}, VIOLATION, VIOLATION),
     "waits at times, tight": ({"waits": 0.4, **TIGHT}, "size-limit", VIOLATION),
-    "waits at times, contended": (
-        {"waits": 0.4, "contention": 89 * MS, "launch_share": 0.3},
-        VIOLATION,
-        VIOLATION,
-    ),
     "waits at times, in overhead": (
         {"waits": 0.4, "overhead": 6 * MS, "read": 1 * MS, "largest": 9000},
         "size-limit",
@@ -70,6 +65,7 @@ DEVICES = {
     "launch blocks": ({"launch_share": 1}, "launch-blocks", "launch-blocks"),
     "launch blocks, short": ({"launch_share": 1, "largest": 900}, "launch-blocks", "launch-blocks"),
     "limit too small": ({"largest": 200, "read": 5 * MS}, "size-limit", "size-limit"),
+    "read outgrows the successor": ({"read_per_task": 1500}, "size-limit", "size-limit"),
     "size ignored": ({"per_task": 0, "read": 300 * US}, "size-has-no-effect", "size-has-no-effect"),
     "smallest too long": ({"per_task": 1500 * MS}, "size-limit", "size-limit"),
     "needs polling": ({"needs_polling": True}, "needs-polling", VIOLATION),

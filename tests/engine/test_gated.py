@@ -133,3 +133,19 @@ def test_waits_needs_two_long_reads_that_were_really_held():
 
     clean = drive(answer, "waits", gated=True).ledger.clean
     assert sum(each.request.hold_ns > 200 * MS for each in clean) == 2
+
+
+@pytest.mark.parametrize("claim", ["does-not-wait", "waits"])
+def test_a_long_successor_is_not_taken_for_a_held_one(claim):
+    def unheld(request):
+        pending = not request.idle and request.lead_ns < 5 * MS
+        fields = {"read_ns": 5 * US, "lead_ns": request.lead_ns, "remaining_ns": 5 * MS * pending}
+        return fields | {"pending_before": pending, "pending_after": pending}
+
+    assert ending(drive(unheld, claim, gated=True)) == "gate-does-not-hold"
+
+
+def test_an_early_return_convicts_only_once_the_gate_is_proved():
+    second = one_in(2)
+    engine = drive(lambda r: runtime(leaks=r.hold_ns and second())(r), "waits", gated=True)
+    assert ending(engine) == "gate-does-not-hold"

@@ -82,6 +82,8 @@ def test_took_a_fixed_share(trials, earlier, accusers):
         (delayed(20, 120, (0, 0, 60, 60, 60)), False),
         (delayed(20, 120, [0] * 3) + delayed(40, 120, [60] * 3), False),
         (sharing(0.3, 120, LEADS), False),
+        (sharing(0.3, 120, [0] * 6) + [(0, 36, 500)] * 3, False),  # stalls in the drain
+        (delayed(20, 120, LEADS) + delayed(40, 120, [30] * 3), False),
     ],
 )
 def test_stopped_growing(trials, expected):

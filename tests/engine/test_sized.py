@@ -96,3 +96,28 @@ def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
 def test_waits_cannot_accuse_without_a_smaller_size_to_compare():
     engine = drive(answers_of(Device()), "waits", smallest=9000, largest=9000)
     assert ending(engine) == "size-has-no-effect"
+
+
+def test_a_pass_after_suspicion_needs_more_clean_reads():
+    assert len(decide(Device(contention=2 * MS)).ledger.clean) == 28
+
+
+def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
+    device = Device(waits=0.4)
+
+    def answer(request):
+        lead = request.lead_ns and request.lead_ns + 2 * MS
+        return device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+
+    assert ending(drive(answer, largest=7000)) == "host-contention"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_occasional_waits_stand_out_from_long_contention(seed):
+    device = Device(seed, waits=0.4, contention=89 * MS, launch_share=0.29, read_per_task=22)
+    assert ending(decide(device)) == "violation"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_read_that_fills_much_of_the_window_still_lets_the_successor_start(seed):
+    assert ending(decide(Device(seed, waits=1, late_start=500 * US, read_per_task=400))) != "pass"
