@@ -127,7 +127,7 @@ def _row(name: str, results: list[Result]) -> list[str]:
     ]
 
 
-def main(runs: int = 10) -> None:
+def main(runs: int = 5) -> None:
     header = ("", "wrong passes", "wrong failures", "undecided", "correct read", "waiting read")
     for load in (0, 4):
         with busy_processes(load):

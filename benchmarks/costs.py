@@ -62,7 +62,8 @@ def gated_pass(folder: Path) -> str:
 
 def unused_plugin(folder: Path) -> str:
     (folder / "test_plain.py").write_text("def test(): pass")
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment = {key: value for key, value in os.environ.items() if "CALIBRATE" not in key}
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     def run(*flags: str) -> int:
         command = [sys.executable, "-m", "pytest", "-q", *flags]

@@ -5,11 +5,10 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from calibrate._errors import CalibrationError, OrderingViolation, UsageError, WrongResult
-
 if TYPE_CHECKING:
     from calibrate import successors
     from calibrate._check import Check, does_not_wait, waits
+    from calibrate._errors import CalibrationError, OrderingViolation, UsageError, WrongResult
     from calibrate._plugin.fixture import Overlap
     from calibrate._report import Report
     from calibrate._trial import Trial
@@ -28,8 +27,12 @@ __all__ = [
     "waits",
 ]
 
-# Every pytest run imports this package, so whatever is heavy loads on first use.
+# Every pytest run imports this package, so each name loads on first use.
 _HOMES = {
+    "CalibrationError": "_errors",
+    "OrderingViolation": "_errors",
+    "UsageError": "_errors",
+    "WrongResult": "_errors",
     "Check": "_check",
     "Overlap": "_plugin.fixture",
     "Report": "_report",

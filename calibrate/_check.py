@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from calibrate import _plugin
 from calibrate._engine.records import DOES_NOT_WAIT, WAITS
 from calibrate._errors import UsageError
 from calibrate._loop import Loop
@@ -28,6 +29,7 @@ class Check:
             raise UsageError(f"A check's name must be a string, not {name!r}.")
         self._loop = Loop(name, claim, Options.of(keywords), surroundings)
         self._iterated = False
+        _plugin.activate()
 
     def __iter__(self) -> Iterator[Trial]:
         __tracebackhide__ = True

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from calibrate import _plugin
+
 if TYPE_CHECKING:
     from calibrate._report import Report
 
@@ -17,6 +19,7 @@ class VerdictError(Exception):
     def __init__(self, report: Report) -> None:
         super().__init__(str(report))
         self.report = report
+        _plugin.activate()  # it may have come from a check in another process
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.report,)

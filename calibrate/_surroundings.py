@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from calibrate._errors import UsageError
@@ -65,12 +66,16 @@ def project_root() -> Path:
 
 def project_name(root: Path) -> str:
     """The same in every checkout, wherever it lies."""
+    try:
+        return _name_in((root / "pyproject.toml").read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, LookupError, TypeError):
+        return root.name
+
+
+@lru_cache(maxsize=1)  # parsing costs a tenth of a quick check
+def _name_in(pyproject: str) -> str:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
-    try:
-        text = (root / "pyproject.toml").read_text(encoding="utf-8-sig")
-        return str(tomllib.loads(text)["project"]["name"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return root.name
+    return str(tomllib.loads(pyproject)["project"]["name"])

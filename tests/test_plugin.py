@@ -168,9 +168,18 @@ def test_loops(overlap, n):
     assert len(list(cache.glob("*/*.json"))) == 6
 
 
-def test_a_check_made_without_the_fixture_is_still_told_apart(project):
-    write(project, CANNOT_CALIBRATE.replace("overlap.does_not_wait(", "calibrate.waits('x', "))
-    assert project.runpytest().ret == 75
+@pytest.mark.parametrize("flags", [(), (*XDIST, "1")])
+def test_a_check_without_the_fixture_or_any_setting_is_still_told_apart(
+    project, monkeypatch, flags
+):
+    for name in ("CALIBRATE_CACHE", "CALIBRATE_LOCK"):
+        monkeypatch.delenv(name)
+    source = """
+def test_plain():
+    Device(launch_share=1).feed(calibrate.waits("x", size=SIZE, cache=False, lock=False))
+"""
+    write(project, source)
+    assert project.runpytest(*flags).ret == 75
 
 
 def test_results_that_cannot_be_written_fail_the_run(project):

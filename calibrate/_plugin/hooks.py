@@ -1,116 +1,86 @@
-"""The plugin's entry point: its fixture, and the hooks that follow each test."""
+"""The plugin's entry point: its options and its fixture. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import pytest
 
-from calibrate._plugin import outcomes, settings
-from calibrate._plugin.session import Session
-from calibrate._plugin.settings import SETTINGS
-from calibrate._ranks import job
-from calibrate._surroundings import Surroundings
+from calibrate import _plugin
 
 if TYPE_CHECKING:
     from calibrate._plugin.fixture import Overlap
 
+# Name, the flag's value (None for a switch), and help.
+_OPTIONS = (
+    ("failure", "error|skip", "what a calibration failure is (default: error, exit status 75)"),
+    ("refresh", None, "ignore stored profiles and measure them again"),
+    ("cache", "DIR", "the folder that profiles are written to (default: the user's cache)"),
+    ("json", "FILE", "write every check's report to FILE"),
+    ("only", None, "run just the tests that use `overlap`, save their profiles and skip them"),
+    ("lock", "SECONDS|off", "how long a check waits for its turn on the device (default: 300)"),
+)
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    settings.declare(parser)
+    group = parser.getgroup("calibrate", "proving that a read does not wait")
+    for name, metavar, text in _OPTIONS:
+        if metavar:
+            group.addoption(f"--calibrate-{name}", metavar=metavar, help=text)
+            parser.addini(f"calibrate_{name}", text)
+        else:
+            group.addoption(f"--calibrate-{name}", action="store_const", const="on", help=text)
+            parser.addini(f"calibrate_{name}", text, "bool", False)
+
+
+def lookup(config: pytest.Config, name: str) -> tuple[str, str]:
+    """Where a setting comes from, and its text. A flag beats a variable beats an ini key."""
+    flag, variable, key = f"--calibrate-{name}", f"CALIBRATE_{name.upper()}", f"calibrate_{name}"
+    if given := config.getoption(flag):
+        return flag, given
+    if given := os.environ.get(variable):
+        return variable, given
+    try:
+        return key, str(config.getini(key) or "")
+    except (ValueError, TypeError) as error:
+        raise pytest.UsageError(f"calibrate: {key}: {error}") from None
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.stash[SETTINGS] = chosen = settings.Settings(config)
-    config.pluginmanager.register(Session(config, chosen.json), "calibrate-session")
+    _plugin.activators.append(partial(_activate, config))
+    config.add_cleanup(_plugin.activators.pop)  # type: ignore[arg-type]
+    # xdist's controller makes no check of its own, but must follow its workers'.
+    if getattr(config.option, "dist", "no") != "no" or any(
+        lookup(config, name)[1] for name, _, _ in _OPTIONS
+    ):
+        _activate(config)
+
     # Capture is off just now, and a rank that aborts the job must be heard through it.
     with suppress(OSError, ValueError, AttributeError):
-        outer, job.stderr = job.stderr, os.dup(sys.stderr.fileno())
+        outer, _plugin.stderr = _plugin.stderr, os.dup(sys.stderr.fileno())
+        config.add_cleanup(partial(os.close, _plugin.stderr))
+        config.add_cleanup(partial(setattr, _plugin, "stderr", outer))
 
-        def restore() -> None:
-            os.close(job.stderr)
-            job.stderr = outer
 
-        config.add_cleanup(restore)
+def _activate(config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin("calibrate-session"):
+        from calibrate._plugin import following
+        from calibrate._plugin.session import Session
+        from calibrate._plugin.settings import SETTINGS, Settings
+
+        config.stash[SETTINGS] = settings = Settings(config)
+        config.pluginmanager.register(Session(config, settings.json), "calibrate-session")
+        config.pluginmanager.register(following, "calibrate-following")
 
 
 @pytest.fixture
 def overlap(request: pytest.FixtureRequest) -> Overlap:
     """Make calibrated checks: `for trial in overlap.does_not_wait(size=(1, 8192)): ...`."""
-    from calibrate._plugin.fixture import Overlap
+    from calibrate._plugin.following import overlap_for
 
-    chosen = request.config.stash[SETTINGS]
-    request.node.stash[outcomes.OVERLAP] = made = Overlap(
-        Surroundings(
-            request.config.rootpath,
-            _test_name(request.node),
-            chosen.cache,
-            chosen.refresh,
-            chosen.only,
-            chosen.lock_seconds,
-        )
-    )
-    return made
-
-
-def _test_name(item: pytest.Item) -> str:
-    # xdist's loadgroup mode appends the group to the node id.
-    head, at, group = item.nodeid.rpartition("@")
-    grouped = at and item.get_closest_marker("xdist_group") and head.endswith(item.name)
-    return head if grouped and group else item.nodeid
-
-
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.stash[SETTINGS].only:
-        uses = {item: "overlap" in getattr(item, "fixturenames", ()) for item in items}
-        config.hook.pytest_deselected(items=[item for item in items if not uses[item]])
-        items[:] = [item for item in items if uses[item]]
-
-
-@pytest.hookimpl(specname="pytest_runtest_call", tryfirst=True)
-def pytest_runtest_call_before(item: pytest.Item) -> None:
-    """A rerun gets the first run's violation again, not a second chance."""
-    __tracebackhide__ = True
-    if outcomes.ESCAPED in item.stash:
-        raise item.stash[outcomes.ESCAPED]
-
-
-@pytest.hookimpl(specname="pytest_runtest_call", trylast=True)
-def pytest_runtest_call_after(item: pytest.Item) -> None:
-    """Reached only if the test itself raised nothing."""
-    __tracebackhide__ = True
-    verdicts = outcomes.verdicts(item)
-    if "incomplete" in verdicts:
-        pytest.fail(
-            "A calibrate loop was left early or never run, so it is incomplete and proves nothing."
-            " Let it run to its end: no break or return.",
-            pytrace=False,
-        )
-    if outcomes.OVERLAP in item.stash and not verdicts:
-        item.warn(pytest.PytestWarning("This test asks for `overlap`, but makes no check with it."))
-
-
-def pytest_runtest_logfinish() -> None:
-    if lock := sys.modules.get("calibrate._lock"):
-        lock.release_all()
-
-
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, Any, None]:
-    report = (yield).get_result()
-    if call.excinfo or outcomes.OVERLAP in item.stash:
-        outcomes.amend(item, report, call.excinfo.value if call.excinfo else None)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
-    if report.failed and getattr(report, "calibration_failure", False):
-        # A category of our own would lose the traceback.
-        return "error", "C", "CALIBRATION FAILURE"
-    return None
+    _activate(request.config)
+    return overlap_for(request.node)

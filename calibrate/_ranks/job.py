@@ -9,7 +9,6 @@ from calibrate._errors import CALIBRATION_FAILURE_STATUS, worst_status
 if TYPE_CHECKING:
     from calibrate._ranks.channel import Channel
 
-stderr = 2  # the plugin puts a descriptor here that pytest does not capture
 channels: list[Channel] = []  # closed; one for each group that a check has used
 deserted: list[Channel] = []  # those of them in which a rank has already ended its run
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from calibrate import _plugin
 from calibrate._engine.records import Plan
 from calibrate._engine.thresholds import WATCHDOG, S
 from calibrate._errors import UsageError
@@ -130,8 +131,8 @@ class Team:
     def _abort(self, why: str) -> NoReturn:
         with suppress(OSError):
             notice = f"\ncalibrate: rank {self.rank} is aborting the job: {printable(why)}\n"
-            os.write(job.stderr, notice.encode())
-            faulthandler.dump_traceback(job.stderr, all_threads=True)
+            os.write(_plugin.stderr, notice.encode())
+            faulthandler.dump_traceback(_plugin.stderr, all_threads=True)
         self._channel.abort()
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent import futures
+from contextlib import suppress
 from typing import Any
 
 from calibrate._errors import UsageError
@@ -31,12 +32,12 @@ def recognise(successor: Any) -> Handle | None:
 
 
 def of_future(future: futures.Future[Any]) -> Handle:
+    def block(seconds: float) -> None:
+        with suppress(futures.TimeoutError, futures.CancelledError):
+            future.exception(seconds)
+
     # `running` is no sign of the start: many futures are completed without ever setting it.
-    return Handle(
-        future.done,
-        future.result,
-        block=lambda seconds: future.cancelled() or futures.wait([future], seconds),
-    )
+    return Handle(future.done, future.result, block=block)
 
 
 def recognise_protocol(successor: Any) -> Handle | None:
