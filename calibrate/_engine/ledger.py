@@ -124,6 +124,19 @@ class Ledger:
         # The smallest size's launch is mostly the caller's own set-up.
         return max(whole - self.launch(self.plan.smallest), self.window(size), 1.0)
 
+    def queueing(self, size: Size) -> float:
+        """How much of the window is not the successor's work, but its waiting for a core.
+
+        The work is in every trial, so it is at most what the shortest ones took.
+        """
+        trials = [each for each in self.at(size) if each.seen.pending_after or not each.overlapped]
+        ends = sorted(each.seen.launch_ns + each.window_ns for each in trials)
+        timed = [each.seen.launch_ns + each.window_ns for each in trials if each.overlapped]
+        if len(timed) < t.MEDIAN_OF:
+            return 0.0
+        # Not the very shortest, which may be jitter.
+        return max(0.0, median_low(timed) - ends[max(1, int(t.SHORTEST_TRIALS * len(ends)))])
+
     def jitter(self) -> float | None:
         """The standard deviation of a long successor's log duration."""
         steps = [

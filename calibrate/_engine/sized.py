@@ -142,7 +142,7 @@ class SizedExperiment:
     def _excuse_stalls(self, reads: Round) -> Steps[None]:
         """On a host that stalls idle reads too, a read that overran the window tells nothing."""
         ledger = self._ledger
-        sporadic = len(reads.clean) >= t.SUSPECTS and sum(map(reads.overran, reads.suspects)) > 1
+        sporadic = reads.clean and sum(map(reads.overran, reads.suspects)) > 1
         if sporadic and ledger.stall_rate is None and self._window_ns < t.TIME_SLICE:
             yield from baseline.measure_stalls(ledger, t.OVERRUN * self._window_ns)
             reads.excuse_stalls()
@@ -191,10 +191,19 @@ class SizedExperiment:
         if self._window_ns < self._plan.margin * latency:
             self._asked_ns = max(self._asked_ns, baseline.window_for(ledger, latency))
             return False
-        # Load that arrived after the baseline makes a window out of queueing alone.
+        # On a busy host most of a short window can be queueing, in which no read can wait.
+        queueing = ledger.queueing(self._size)
+        if self._window_ns < t.BLOCKED and queueing > t.QUEUEING_SHARE * self._window_ns:
+            self._asked_ns = max(self._asked_ns, t.OVERHEAD_MULTIPLE * queueing)
+            return False
+        # So can all of it, in every trial, if the load arrived after the baseline.
+        votes = 0
         for _ in range(t.MEDIAN_OF):
             control = yield from ledger.run(Request(smallest, CONTROL))
-            if 2 * max(control.window_ns, ledger.window(smallest)) <= self._window_ns:
+            votes += (
+                1 if 2 * max(control.window_ns, ledger.window(smallest)) <= self._window_ns else -1
+            )
+            if votes > 0:
                 return True
         self._asked_ns = max(self._asked_ns, t.OVERHEAD_MULTIPLE / 2 * self._window_ns)
         return False

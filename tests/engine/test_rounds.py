@@ -4,7 +4,7 @@ import pytest
 
 from tests.engine.harness import measurement, play, round_of
 
-CLEAN, SLOW, STALL, LONG, MISS = (0, 0, 1), (0, 1, 0), (0, 2.1, 0), (0, 200, 0), (1, 0, 0)
+CLEAN, SLOW, STALL, LONG, MISS = (0, 0, 1), (0, 1, 0), (0, 1.6, 0), (0, 200, 0), (1, 0, 0)
 
 
 def leads(reads, trials):
@@ -28,7 +28,7 @@ def test_keeps_missing(misses, expected):
 
 @pytest.mark.parametrize(("rate", "suspects"), [(None, 13), (0, 13), (0.05, 6), (0.2, 1)])
 def test_stalls_are_excused_only_as_often_as_idle_reads_have_them(rate, suspects):
-    ledger, reads = round_of([STALL] * 12 + [(0, 1.9, 0)] + [CLEAN] * 20)
+    ledger, reads = round_of([STALL] * 12 + [(0, 1.4, 0)] + [CLEAN] * 20)
     ledger.stall_rate = rate
     reads.excuse_stalls()
     assert len(reads.suspects) == suspects

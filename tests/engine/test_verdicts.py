@@ -103,6 +103,19 @@ def test_a_window_made_of_queueing_is_not_believed():
     assert ending(drive(answer)) == "violation"
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_queueing_that_spares_the_smallest_successor_is_not_believed_either(seed):
+    """As in a process pool on a busy host: real work loses its turn, before and after."""
+    device = Device(seed, waits=1, overhead=200 * US)
+
+    def answer(request):
+        turns = [device.random.choice([0, 3 * MS, 8 * MS]) * (request.size[0] > 1) for _ in "12"]
+        device.late_start, device.late_flag = turns
+        return answers_of(device)(request)
+
+    assert ending(drive(answer)) == "violation"
+
+
 def test_a_flag_that_is_always_done_is_a_bad_handle():
     answer = answers_of(Device())
     engine = drive(lambda r: answer(r) | {"pending_before": False, "pending_after": False})
