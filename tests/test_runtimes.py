@@ -134,10 +134,8 @@ def test_unlike_torch_cards_in_one_host_differ(monkeypatch):
 
     module = SimpleNamespace(get_device_properties=properties)
     monkeypatch.setattr(torch, "get_device_module", lambda device: module)
-    events = [
-        SimpleNamespace(query=bool, synchronize=bool, device=torch.device("xpu", index))
-        for index in range(3)
-    ]
+    kind = type("Event", (SimpleNamespace,), {"__module__": "torch_npu.npu.streams"})
+    events = [kind(query=bool, synchronize=bool, device=torch.device("xpu", i)) for i in range(3)]
     first, twin, other = (adapt(event, None, None, None).hardware() for event in events)
     assert first.description == twin.description != other.description
     assert first.card != twin.card

@@ -23,9 +23,11 @@ _MATRIX_SIDE = 512  # one product takes longer than its launch, and fills no lar
 
 
 def recognise(successor: Any) -> Handle | None:
+    # By package and methods: torch_npu's events, and older CUDA ones, are not torch.Event.
+    if not any(kind.__module__.startswith("torch") for kind in type(successor).__mro__):
+        return None
     if torch.distributed.is_available() and isinstance(successor, torch.distributed.Work):
         return _of_work(successor)
-    # By their methods: torch_npu's events, and CUDA's in older releases, are not torch.Event.
     if not all(callable(getattr(successor, name, None)) for name in ("query", "synchronize")):
         return None
     device = getattr(successor, "device", None)
