@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from statistics import median
+from statistics import correlation, median
 
 from calibrate._engine import failures
 from calibrate._engine import thresholds as t
@@ -51,20 +51,22 @@ def _sound(ledger: Ledger, size: Size) -> Steps[tuple[float, bool]]:
 
 
 def unpolled(ledger: Ledger, reads: Round) -> Steps[Decision | None]:
-    """A failure, if sleeping before the read did not bring the successor's end any nearer."""
-    by_lead = sorted(reads.clean, key=lambda each: each.seen.lead_ns)
-    third = max(1, len(by_lead) // 3)
-    early, late = by_lead[:third], by_lead[-third:]
-    slept = median(o.seen.lead_ns for o in late) - median(o.seen.lead_ns for o in early)
-    whole = median(o.seen.remaining_ns for o in early)
-    gained = whole - median(o.seen.remaining_ns for o in late)
-    if slept < whole / t.SHORT_READ or gained > slept / 2:
+    """A failure, if the successor does not end while nobody asks after it."""
+    window = ledger.window(reads.size)
+    leads = [each.seen.lead_ns for each in reads.clean]
+    left = [each.seen.remaining_ns for each in reads.clean]
+    if max(leads) < window / t.SHORT_READ:  # a native probe that cannot sleep
+        return None
+    varied = len(leads) >= t.TRIAL_AFTER_TRIAL and len(set(leads)) > 1 and len(set(left)) > 1
+    if varied and correlation(leads, left) <= t.ADVANCES_BY_ITSELF:
         return None
     probes = []
-    for _ in range(t.IDLE_TRIALS):
-        request = Request(reads.size, DIAGNOSIS, lead_ns=round(t.UNPOLLED_SLEEP * whole))
+    for doublings, at_least in enumerate(t.UNPOLLED_SLEEPS, 1):
+        request = Request(
+            reads.size, DIAGNOSIS, lead_ns=round(max(2**doublings * window, at_least))
+        )
         probes.append((yield from ledger.run(request)))
-        left = max(map(ledger.yardstick.leftover, probes[-1].by_rank))
-        if left < whole / 2 or probes[-1].seen.lead_ns < request.lead_ns / 2:
+        seen = probes[-1].by_rank
+        if not any(each.pending_before and each.lead_ns >= request.lead_ns / 2 for each in seen):
             return None
-    return failures.needs_polling(left, whole, probes)
+    return failures.needs_polling(window, probes)

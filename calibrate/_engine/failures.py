@@ -135,12 +135,13 @@ def slow_beside_spinner(
     )
 
 
-def needs_polling(left_ns: float, window_ns: float, trials: Sequence[Observation]) -> Decision:
+def needs_polling(window_ns: float, trials: Sequence[Observation]) -> Decision:
+    slept = trials[-1].seen.lead_ns
     return failure(
         "needs-polling",
-        f"The successor advances only when it is polled: after a sleep of {t.UNPOLLED_SLEEP} times"
-        f" its length, {duration(left_ns)} of it was still to run. It overlaps with nothing.",
-        (left_ns, window_ns / 2, NS),
+        f"The successor advances only when it is polled: it takes {duration(window_ns)}, yet was"
+        f" still pending after a sleep of {duration(slept)}. It overlaps with nothing.",
+        (slept, window_ns, NS),
         "Turn on the runtime's asynchronous progress, or drive the successor from a thread.",
         trials,
     )

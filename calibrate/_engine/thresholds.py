@@ -83,7 +83,8 @@ CONTROLS_PER_READ, MOST_CONTROLS = (
 )  # beyond these, another read tells more than another control
 CONTROL_ROUNDS = 80  # attempts to reach that
 WITNESS_TRIALS = 12  # untimed attempts to catch the stack; a read may wait only sometimes
-UNPOLLED_SLEEP = 3  # windows to sleep, after which a successor that runs by itself has ended
+ADVANCES_BY_ITSELF = -0.8  # correlation of lead with time left, which noise does not reach
+UNPOLLED_SLEEPS = (0, 2 * TIME_SLICE, BLOCKED)  # at least; they also last 2, 4 and 8 windows
 
 # --- Gates
 GATE_DEADLINES = (25 * MS, LONG, 300 * MS)  # a time slice, then twice well past one

@@ -232,3 +232,11 @@ def test_a_short_successor_that_runs_whole_while_we_nap(hogs, largest, beside_sp
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer, largest=largest)) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_jitter_does_not_hide_a_successor_that_needs_polling(seed):
+    assert (
+        ending(decide(Device(seed, needs_polling=True, jitter=0.5, largest=3000)))
+        == "needs-polling"
+    )
