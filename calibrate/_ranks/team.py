@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import os
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -20,7 +21,8 @@ from calibrate._text import printable, rank_list
 
 Rule = Callable[[Sequence[Account]], Ruling]
 
-_GRACE_SECONDS = 2  # for a rank that is only draining to give up first, and a stuck one to speak
+_GRACE_SECONDS = 3  # for a rank that is only draining to give up first, and a stuck one to speak
+_FLUSH_SECONDS = 1  # an abort drops whatever output the launcher has not yet forwarded
 _ARRIVAL_SECONDS = 1800  # ranks reach a check at different times; torch.distributed's own default
 
 
@@ -133,6 +135,7 @@ class Team:
             notice = f"\ncalibrate: rank {self.rank} is aborting the job: {printable(why)}\n"
             os.write(_plugin.stderr, notice.encode())
             faulthandler.dump_traceback(_plugin.stderr, all_threads=True)
+        time.sleep(_FLUSH_SECONDS)
         self._channel.abort()
 
 

@@ -121,3 +121,16 @@ def test_occasional_waits_stand_out_from_long_contention(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_read_that_fills_much_of_the_window_still_lets_the_successor_start(seed):
     assert ending(decide(Device(seed, waits=1, late_start=500 * US, read_per_task=400))) != "pass"
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_suspect_reads_always_ask_for_a_longer_window(seed):
+    assert (
+        ending(decide(Device(seed, contention=550 * US, faster_from=23, read_per_task=13)))
+        == "pass"
+    )
+
+
+def test_a_window_that_shrinks_towards_the_overhead_is_enlarged_again():
+    ledger = decide(Device(faster_from=20, overhead=200 * US)).ledger
+    assert min(each.window_ns for each in ledger.clean) > 1 * MS
