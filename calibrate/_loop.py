@@ -36,7 +36,6 @@ class Loop:
         self._final: Report | None = None
         self._failure: Decision | None = None
         self._error = ""
-        self._device: Device | None = None
 
     @property
     def report(self) -> Report:
@@ -98,9 +97,9 @@ class Loop:
         __tracebackhide__ = True
         seen = trial._measurement
         account = Account(seen, clock() - trial._began, self._failure)
-        if self._device is None:
-            self._device = Device.detect(trial._hardware(), self.options.device)
-            account = replace(account, device=self._device, culprits=_culprits.blocking_variables())
+        if trial._number == 1:
+            device = Device.detect(trial._hardware(), self.options.device)
+            account = replace(account, device=device, culprits=_culprits.blocking_variables())
         ruling = self._team.agree(account, self._referee.rule)
         self.time_left_ns = ruling.time_left_ns
         if ruling.report:

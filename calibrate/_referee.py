@@ -21,6 +21,7 @@ from calibrate._engine.records import (
     Decision,
     Plan,
 )
+from calibrate._engine.thresholds import PROFILE_DRIFT
 from calibrate._lock import turn_on
 from calibrate._options import Options, folder_or
 from calibrate._profiles.store import Slot
@@ -131,10 +132,11 @@ class Referee:
         if self._slot is None or report["verdict"] not in (PASS, VIOLATION, CALIBRATED):
             return
         hint, calibration = self._engine.ledger.hint, self._engine.calibration()
+        if calibration is None:
+            return
         # A hit is rewritten only if it has taught something, such as contention.
-        if calibration and not (
-            report["profile"] == "hit"
-            and hint
-            and 0.5 <= calibration.window_ns / max(hint.window_ns, 1) <= 2
-        ):
-            self._slot.save(calibration)
+        if hint and report["profile"] == "hit":
+            drift = calibration.window_ns / max(hint.window_ns, 1)
+            if 1 / PROFILE_DRIFT <= drift <= PROFILE_DRIFT:
+                return
+        self._slot.save(calibration)

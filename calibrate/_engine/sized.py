@@ -109,7 +109,7 @@ class SizedExperiment:
                 drift *= max(cached, 1) / max(used, 1)
         else:
             return
-        ledger.hint_is_stale |= not 0.5 <= drift <= 2
+        ledger.hint_is_stale |= not 1 / t.PROFILE_DRIFT <= drift <= t.PROFILE_DRIFT
 
     def _calibrated(self) -> Steps[Decision]:
         ledger = self._ledger

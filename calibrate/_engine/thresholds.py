@@ -12,6 +12,7 @@ USUAL_READ = 2  # a read within this factor of the idle read has not been held u
 USUAL_READ_AT_MOST = 4  # however widely idle reads are spread
 CACHED_WINDOWS = 5  # times `trials` of a profile's window must fit in the time limit
 PROFILE_AGREES = 3  # single samples differ this much on an unchanged device
+PROFILE_DRIFT = 2  # a window further than this factor from the profile's has changed
 
 # --- Choosing the window
 SHORTEST_WINDOW = 500 * US  # a sleep cannot place a read in much less
@@ -77,10 +78,7 @@ GIL_TURN = 4 * MS  # just under the interpreter's switch interval
 CROWDED_TRIALS = 4  # a thread that shares our core loses every race for the GIL, so try again
 DELAYED_SLEEP = 1 * MS  # far over timer slack, and under a time slice or a GIL turn
 BY_CHANCE = 1e-3  # Fisher's exact test, accusing reads against controls
-CONTROLS_PER_READ, MOST_CONTROLS = (
-    6,
-    50,
-)  # beyond these, another read tells more than another control
+CONTROLS_PER_READ, MOST_CONTROLS = 6, 50  # beyond these, a read tells more than a control
 CONTROL_ROUNDS = 80  # attempts to reach that
 WITNESS_TRIALS = 12  # untimed attempts to catch the stack; a read may wait only sometimes
 ADVANCES_BY_ITSELF = -0.8  # correlation of lead with time left, which noise does not reach
