@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -76,6 +79,25 @@ def test_plain():
     assert "violation 1 of 2 1.3% to 98.7% test_suite.py::test_flaky" in rows
     assert "pass 2 of 2 15.8% to 100.0% test_suite.py::test_plain" in rows
     assert len(json.loads((project.path / "all.json").read_text())["checks"]) == 2
+
+
+@pytest.mark.parametrize("devices", [[], ["--devices", "0,1"]])
+def test_an_interrupted_soak_keeps_its_finished_runs(project, devices):
+    second_run_interrupts = """
+import signal, time
+if os.path.exists("ran") or os.environ.get("CUDA_VISIBLE_DEVICES") == "1":
+    if os.environ.get("CUDA_VISIBLE_DEVICES") != "1":
+        os.kill(os.getppid(), signal.SIGTERM)
+    time.sleep(600)
+open("ran", "w").close()
+"""
+    write(project, second_run_interrupts, PASSES)
+    command = [sys.executable, "-m", "calibrate", "soak", "--json", "all.json", *devices]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "0"}
+    soak = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert soak.returncode == 143
+    assert soak.stdout.splitlines()[-1].split()[:4] == ["pass", "1", "of", "1"]
+    assert len(json.loads((project.path / "all.json").read_text())["checks"]) == 1
 
 
 @pytest.mark.parametrize(("count", "total"), [(0, 24), (6, 8), (24, 24), (500, 5000)])

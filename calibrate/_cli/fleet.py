@@ -83,6 +83,7 @@ class Fleet:
         self._guard = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
+        self.finished: list[Run] = []  # in order of their ending; none that we cut short
 
     def run(self, devices: Sequence[str | None], times: int) -> list[list[Run]]:
         """Each device's runs, one after another so that they do not disturb each other."""
@@ -95,6 +96,10 @@ class Fleet:
                     times > 1
                 )
                 runs.append(self._once(device, ", ".join(parts) or "run 1"))
+                with self._guard:
+                    if self._stopped:
+                        break
+                    self.finished.append(runs[-1])
                 finished(runs[-1])
             return runs
 

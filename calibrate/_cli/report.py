@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from calibrate import _results
-from calibrate._cli import CommandError
+from calibrate._cli import CommandError, writing
 from calibrate._errors import UsageError
 from calibrate._files import BadFile, write_atomically
 from calibrate._page.document import Entry, entry_for, page
@@ -46,9 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
                 raise CommandError(
                     f"cannot use {path}: its check {number} is malformed ({error!r})."
                 ) from error
-    try:
+    with writing(output):
         write_atomically(output, page(list(entries.values())))
-    except OSError as error:
-        raise CommandError(f"cannot write {output}: {error.strerror}") from error
     print(printable(f"Checks in {output}: {len(entries)}"))
     return 0

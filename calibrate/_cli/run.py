@@ -11,7 +11,7 @@ from typing import Any
 
 import calibrate
 from calibrate import _results
-from calibrate._cli import CommandError
+from calibrate._cli import writing
 from calibrate._cli.probe import Probe
 from calibrate._errors import CALIBRATION_FAILURE_STATUS, UsageError, VerdictError
 from calibrate._options import Options, SizeRange
@@ -76,7 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
             probe.finish()
     finally:
         if arguments.json:
-            _save(arguments.json, check.report)
+            with writing(arguments.json):
+                _results.write(arguments.json, [check.report.to_dict()], {})
     return {"pass": 0, "calibration-failure": CALIBRATION_FAILURE_STATUS}.get(
         check.report.verdict, 1
     )
@@ -105,10 +106,3 @@ def _size(texts: list[str]) -> SizeRange:
     if len(ranges) < len(texts) or (None in ranges and len(texts) > 1):
         raise UsageError("With several --size options, give each its own name: tasks=1:8192.")
     return ranges.get(None, ranges)
-
-
-def _save(path: Path, report: calibrate.Report) -> None:
-    try:
-        _results.write(path, [report.to_dict()], {})
-    except OSError as error:
-        raise CommandError(f"cannot write {path}: {error.strerror}") from error

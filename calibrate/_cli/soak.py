@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from calibrate import _results
-from calibrate._cli import CommandError, children, fleet
+from calibrate._cli import children, fleet, writing
 from calibrate._errors import UsageError, worst_status
 from calibrate._interval import exact_interval
 from calibrate._text import table
@@ -40,9 +40,26 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.devices is not None:
         devices = [*fleet.parse_devices(arguments.devices)]
     runner = fleet.Fleet(arguments)
-    with busy_processes(arguments.load):
-        runs = [run for on_device in runner.run(devices, arguments.n) for run in on_device]
+    try:
+        with busy_processes(arguments.load):
+            runner.run(devices, arguments.n)
+    finally:
+        # Also when interrupted, since these runs may have taken hours.
+        if runs := runner.finished:
+            try:
+                _print_counts(runs)
+            finally:
+                if arguments.json:
+                    _save(arguments.json, runs)
+    return worst_status(run.status for run in runs)
 
+
+def _save(path: Path, runs: list[fleet.Run]) -> None:
+    with writing(path):
+        _results.write(path, [check for run in runs for check in run.results.checks], {})
+
+
+def _print_counts(runs: list[fleet.Run]) -> None:
     if failed := next((run for run in sorted(runs, key=lambda r: r.status) if run.status), None):
         print(f"\n{failed.title}: {failed.ending}. Its log ends:\n{failed.log}")
     rows = []
@@ -52,12 +69,6 @@ def run(arguments: argparse.Namespace) -> int:
             low, high = exact_interval(count, len(runs))
             rows.append((verdict, f"{count} of {len(runs)}", f"{low:.1%} to {high:.1%}", test))
     print("", *table(("verdict", "runs", "95% interval", "test"), rows), sep="\n")
-    if arguments.json:
-        try:
-            _results.write(arguments.json, [c for run in runs for c in run.results.checks], {})
-        except OSError as error:
-            raise CommandError(f"cannot write {arguments.json}: {error.strerror}") from error
-    return worst_status(run.status for run in runs)
 
 
 def _verdicts(results: _results.Results) -> dict[str, str]:
