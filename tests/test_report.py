@@ -32,6 +32,7 @@ def test_a_pass_gives_size_margin_and_clean_reads():
         ({"contention": 3 * MS}, "contention, not a wait"),
         ({"largest": 50}, "below the 10x asked for"),
         ({"sleeps": False}, "late wait would go unseen"),
+        ({"read_per_task": 260}, "late wait would go unseen"),
     ],
 )
 def test_a_pass_says_what_qualifies_it(device, words):

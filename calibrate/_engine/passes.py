@@ -22,8 +22,11 @@ def passed(ledger: Ledger, size: Size, reads: Round) -> Decision:
         )
     if reads.suspects:
         notes.append(f"Suspect reads forgiven, for more clean ones: {len(reads.suspects)}.")
-    if all(each.seen.lead_ns < each.window_ns / t.SHORT_READ for each in reads.clean):
-        notes.append("Every read began early in the window, so a late wait would go unseen.")
+    reach = max(each.seen.lead_ns / max(each.window_ns, 1) for each in reads.clean)
+    if reach < t.SPREAD / 2:
+        notes.append(
+            f"No read began more than {reach:.0%} into the window, so a late wait would go unseen."
+        )
     claim = "waits" if plan.claim == WAITS else "does not wait"
     summary = f"The read {claim} for the successor."
     return Decision(PASS, summary, deciding=tuple(reads.clean), notes=tuple(notes))
