@@ -29,7 +29,7 @@ from benchmarks.mutants import mutants
 
 ENGINE = Path(__file__).parent.parent / "calibrate" / "_engine"
 DECIDING = ("claims", "patterns", "rounds", "accusation", "limit", "sized", "gated")
-DEVICES = 400
+DEVICES = 1600
 TIME_LIMIT_SECONDS = 90
 
 Case = tuple[str, dict[str, Any]]

@@ -6,9 +6,10 @@ from calibrate._engine.records import Measurement, Plan, Request
 from calibrate._engine.rounds import Round
 
 
-def drive(answer, claim="does-not-wait", largest=1 << 24, smallest=1, **plan):
+def drive(answer, claim="does-not-wait", largest=1 << 24, smallest=1, hint=None, **plan):
     """`answer` takes a request, and gives `Measurement`'s fields: one dict, or one a rank."""
     engine, elapsed = Engine(Plan(claim, (smallest,), (largest,), **plan)), 0
+    engine.ledger.hint = hint
     while request := engine.request:
         fields = answer(request)
         by_rank = tuple(

@@ -61,6 +61,60 @@ def test_old_controls_do_not_outvote_fresh_ones():
     assert len(requests) < 100
 
 
+def test_one_short_control_does_not_outvote_the_other_fresh_ones():
+    slowed = cycle((0, 130, 0), (0, 130, 0), QUICK)
+    assert examined([WAIT] * 9, slowed, earlier=[QUICK] * 12)[0] == "too-noisy"
+
+
+def test_a_few_long_controls_do_not_end_the_examination():
+    controls = itertools.chain([(0, 130, 0)] * 3, cycle(QUICK))
+    assert examined([WAIT] * 3, controls)[0] == "violation"
+
+
+def test_a_long_control_calls_for_more_reads():
+    ending, requests = examined([WAIT] * 3, itertools.chain([(0, 130, 0)], cycle(QUICK)))
+    assert (ending, requests[3].phase) == ("violation", "evidence")
+
+
+def test_reads_beside_a_spinning_thread_are_no_controls():
+    ledger, reads = round_of([WAIT] * 3)
+    for _ in range(20):
+        crowded = Request((1,), "diagnosis", idle=True, crowded=True)
+        ledger.enter(crowded, (measurement(*QUICK),))
+    steps = cross_examine(ledger, reads, reads.suspects, at_limit=False)
+    assert len(play(steps, lambda _: measurement(*QUICK))[1]) == 17
+
+
+def test_a_short_window_that_varies_is_no_device_speeding_up():
+    trials = [(0, 0, 20)] * 20 + [(0, 20, 0)] * 3
+    more = [(0, 0, 9)] * 6 + [(0, 20, 0)] * 3
+    assert examined(trials, cycle(QUICK), more)[0] == "violation"
+
+
+def test_controls_are_compared_with_the_typical_read_and_not_the_longest():
+    trials = [(0, 50, 0)] * 7 + [(0, 150, 0)] * 3
+    assert examined(trials, cycle((0, 35, 0)))[0] == "too-noisy"
+
+
+def test_for_waits_controls_are_compared_with_the_early_reads():
+    trials, late_flag = [(0, 0, 5)] * 4 + [(3, 0, 2)] * 8, (0, 0, 2)
+    assert examined(trials, cycle(late_flag), [(0, 0, 5)], "waits", late_flag)[0] == "violation"
+
+
+@pytest.mark.parametrize(
+    ("claim", "trials", "at_limit", "words"),
+    [
+        ("does-not-wait", [WAIT] * 3, False, "it grew with the window"),
+        ("does-not-wait", [WAIT, (0, 400, 0), WAIT], True, "there is, the longest 400 ms"),
+        ("waits", [FREE] * 3, False, "does not wait for the successor"),
+    ],
+)
+def test_a_violation_says_what_convicted(claim, trials, at_limit, words):
+    ledger, reads = round_of(trials, claim)
+    steps = cross_examine(ledger, reads, reads.suspects, at_limit=at_limit)
+    assert words in play(steps, lambda _: measurement(*QUICK))[0].summary
+
+
 def test_too_few_long_reads_leave_the_matter_open():
     assert examined([WAIT] * 3 + [FREE] * 20, cycle(QUICK), more=[FREE])[0] is None
 

@@ -83,6 +83,7 @@ def test_took_a_fixed_share(trials, earlier, accusers):
         (delayed(20, 120, [0] * 3) + delayed(40, 120, [60] * 3), False),
         (sharing(0.3, 120, LEADS), False),
         (sharing(0.3, 120, [0] * 6) + [(0, 36, 500)] * 3, False),  # stalls in the drain
+        ([(0, 80, 500)] * 6 + delayed(0, 120, LEADS), False),  # in every slow read's
         (delayed(20, 120, LEADS) + delayed(40, 120, [30] * 3), False),
     ],
 )

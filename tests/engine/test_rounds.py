@@ -2,6 +2,7 @@
 
 import pytest
 
+from calibrate._engine.rounds import Round
 from tests.engine.harness import measurement, play, round_of
 
 CLEAN, SLOW, STALL, LONG, MISS = (0, 0, 1), (0, 1, 0), (0, 1.6, 0), (0, 200, 0), (1, 0, 0)
@@ -71,3 +72,10 @@ def test_the_sizing_trial_is_the_read_at_the_start(first, lead):
     ledger, reads = round_of([CLEAN, CLEAN, first])
     reads.begin_with(ledger.observations[-1])
     assert leads(reads, [CLEAN]) == [lead]
+
+
+def test_a_new_size_is_first_read_where_the_last_suspect_was():
+    ledger, earlier = round_of([CLEAN] * 7)
+    reads = Round(ledger, (9,), 20, start_at=0.8)
+    reads.begin_with(earlier.clean[0])
+    assert leads(reads, [CLEAN]) == [0.6]

@@ -1,12 +1,13 @@
 """When the experiment changes the size, and what that costs in virtual time."""
 
+from dataclasses import replace
 from statistics import median
 
 import pytest
 
 from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending
-from tests.model import MS, US, Device
+from tests.model import MS, US, Device, S
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,120 @@ def test_suspect_reads_always_ask_for_a_longer_window(seed):
 def test_a_window_that_shrinks_towards_the_overhead_is_enlarged_again():
     ledger = decide(Device(faster_from=20, overhead=200 * US)).ledger
     assert min(each.window_ns for each in ledger.clean) > 1 * MS
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"contention": 14 * MS, "late_start": 380 * US, "read_per_task": 330},
+        {"overhead": 1.7 * US, "read_per_task": 180},
+    ],
+)
+def test_a_read_that_grows_in_a_window_of_overhead_is_not_accused(fields, seed):
+    assert ending(decide(Device(seed, **fields))) != "violation"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"sleeps": False, "faster_from": 36, "read_per_task": 52, "largest": 12_000},
+        {"launch_share": 0.36, "faster_from": 26, "largest": 120_000},
+        {"contention": 175 * MS},
+    ],
+)
+def test_waits_convicts_a_read_that_only_seems_to_wait(fields):
+    assert ending(decide(Device(**fields), "waits")) == "violation"
+
+
+def test_a_profile_with_a_long_window_leaves_time_to_pass():
+    contended = replace(
+        decide(Device()).calibration(), size=(800_000,), window_ns=0.8 * S, read_latency_ns=60 * MS
+    )
+    engine = decide(Device(), hint=contended, time_limit_ns=10 * S)
+    assert ending(engine) == "pass"
+    assert 50 * MS < engine.ledger.window(engine.ledger.size) < 200 * MS
+
+
+def disturbed_in_a_long_read(disturb):
+    """A `waits` check, in which `disturb` rewrites the first read of a long window."""
+    device, disturbed = Device(waits=1), []
+
+    def answer(request):
+        fields = answers_of(device)(request)
+        if request.phase == "evidence" and fields["read_ns"] > 150 * MS and not disturbed:
+            disturbed.append(request)
+            return fields | disturb(fields["read_ns"])
+        return fields
+
+    return drive(answer, "waits")
+
+
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        lambda ns: {"read_ns": 10_000, "pending_after": True, "remaining_ns": ns},
+        lambda ns: {"read_ns": 10_000, "pending_before": False, "lead_ns": ns},
+    ],
+    ids=["returns early", "comes too late"],
+)
+def test_waits_gathers_again_if_a_long_read_is_not_clean(disturb):
+    engine = disturbed_in_a_long_read(disturb)
+    assert ending(engine) == "pass"
+    assert sum(each.seen.read_ns > 50 * MS for each in engine.ledger.clean) >= 28
+
+
+def test_waits_does_not_pass_on_reads_that_turn_out_to_be_their_own_cost():
+    device = Device(waits=1)
+
+    def answer(request):
+        # From the first idle read at the size in use, half the reads so far look short.
+        device.read = 6 * MS if request.idle and request.phase == "control" else 10 * US
+        return answers_of(device)(request)
+
+    ledger = drive(answer, "waits").ledger
+    assert ledger.clean
+    assert not any(ledger.yardstick.is_short(each.seen) for each in ledger.clean)
+
+
+def test_the_rate_of_stalls_counts_only_idle_reads_longer_than_the_window():
+    device, stalled = Device(), []
+
+    def answer(request):
+        fields = answers_of(device)(request)
+        if request.phase == "evidence" and len(device.sizes) > 18 and len(stalled) < 3:
+            stalled.append(request)
+            fields |= {"read_ns": 3 * MS, "pending_after": False}
+        return fields
+
+    assert drive(answer).ledger.stall_rate == 0
+
+
+def test_a_correct_read_passes_in_a_window_that_outgrows_late_load():
+    device = Device()
+
+    def answer(request):
+        device.late_start = 0 if request.phase in ("warm-up", "baseline") else 600 * US
+        return answers_of(device)(request)
+
+    engine = drive(answer)
+    assert ending(engine) == "pass"
+    assert engine.ledger.window(engine.ledger.size) > 2 * 600 * US
+
+
+def test_a_correct_read_passes_in_a_window_that_outgrows_queueing():
+    device = Device()
+
+    def answer(request):
+        device.late_start = 3 * MS * (request.size[0] > 1 and len(device.sizes) % 4 > 0)
+        return answers_of(device)(request)
+
+    engine = drive(answer)
+    assert ending(engine) == "pass"
+    assert engine.ledger.window(engine.ledger.size) > 2 * 3 * MS
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_waits_gives_up_on_a_read_whose_own_cost_outlasts_the_successor(seed):
+    device = Device(seed, waits=1, read_per_task=340, launch_share=0.74)
+    assert ending(decide(device, "waits")) == "size-limit"
