@@ -217,3 +217,20 @@ def test_real(n):
     run.stdout.fnmatch_lines(["*crashed while running*test_real?3?*"])
     (path,) = cache.glob("*/*.json")
     assert format.read(path).title == "shared"
+
+
+def test_pytester_runs_inside_the_run_leave_the_plugin_whole(project, monkeypatch):
+    nested = """
+def test_nested(pytester):
+    pytester.makepyfile("def test(): pass")
+    for _ in range(2):
+        pytester.runpytest("--calibrate-refresh").assert_outcomes(passed=1)
+
+def test_afterwards(overlap):
+    Device().feed(overlap.does_not_wait(size=SIZE, cache=False, lock=False))
+"""
+    write(project, nested)
+    # Either variable would load the whole plugin at the start.
+    monkeypatch.delenv("CALIBRATE_CACHE")
+    monkeypatch.delenv("CALIBRATE_LOCK")
+    project.runpytest_subprocess("-p", "pytester").assert_outcomes(passed=2)

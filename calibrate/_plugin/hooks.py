@@ -54,9 +54,10 @@ def pytest_configure(config: pytest.Config) -> None:
     _plugin.activators.append(partial(_activate, config))
     config.add_cleanup(_plugin.activators.pop)  # type: ignore[arg-type]
     # xdist's controller makes no check of its own, but must follow its workers'.
-    if getattr(config.option, "dist", "no") != "no" or any(
-        lookup(config, name)[1] for name, _, _ in _OPTIONS
-    ):
+    distributes = getattr(config.option, "dist", "no") != "no"
+    # pytester unloads whatever its runs import, which would leave two copies of our modules.
+    nests = config.pluginmanager.has_plugin("pytester")
+    if distributes or nests or any(lookup(config, name)[1] for name, _, _ in _OPTIONS):
         _activate(config)
 
     # Capture is off just now, and a rank that aborts the job must be heard through it.
