@@ -87,9 +87,15 @@ class Engine:
         accuser = decision.deciding[0]
         if not accuser.seen.in_process:
             return
-        request = replace(
-            accuser.request, phase=DIAGNOSIS, stack_after_ns=accuser.seen.read_ns // 2
-        )
+        lead_ns, after_ns = accuser.request.lead_ns, accuser.seen.read_ns // 2
         for _ in range(t.WITNESS_TRIALS):
-            if (yield from self.ledger.run(request)).standing is Standing.SUSPECT:
-                return
+            witness = yield from self.ledger.run(
+                replace(accuser.request, phase=DIAGNOSIS, lead_ns=lead_ns, stack_after_ns=after_ns)
+            )
+            # As load lifts, the successor may end before the read, or the read before the sample.
+            if not witness.seen.pending_before:
+                lead_ns //= 2
+            elif witness.standing is Standing.SUSPECT:
+                if witness.seen.read_ns >= t.HEADROOM * after_ns:
+                    return
+                after_ns = witness.seen.read_ns // 2

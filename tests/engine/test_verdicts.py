@@ -240,3 +240,16 @@ def test_jitter_does_not_hide_a_successor_that_needs_polling(seed):
         ending(decide(Device(seed, needs_polling=True, jitter=0.5, largest=3000)))
         == "needs-polling"
     )
+
+
+def test_the_stack_is_sampled_again_if_the_read_ended_before_the_sample():
+    device = Device(waits=1)
+
+    def answer(request):
+        if request.stack_after_ns is not None:  # the load has lifted
+            device.per_task = 0.3 * US
+        return answers_of(device)(request) | {"in_process": True}
+
+    *_, missed, caught = drive(answer).ledger.observations
+    assert missed.request.stack_after_ns > missed.seen.read_ns
+    assert caught.request.stack_after_ns < 0.6 * caught.seen.read_ns
