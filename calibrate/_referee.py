@@ -11,6 +11,7 @@ from typing import Any
 from calibrate import _culprits
 from calibrate._describe import Context, describe
 from calibrate._device import Device
+from calibrate._engine.baseline import has_drifted
 from calibrate._engine.core import Engine
 from calibrate._engine.records import (
     CALIBRATED,
@@ -21,7 +22,6 @@ from calibrate._engine.records import (
     Decision,
     Plan,
 )
-from calibrate._engine.thresholds import PROFILE_DRIFT
 from calibrate._lock import turn_on
 from calibrate._options import Options, folder_or
 from calibrate._profiles.store import Slot
@@ -135,8 +135,6 @@ class Referee:
         if calibration is None:
             return
         # A hit is rewritten only if it has taught something, such as contention.
-        if hint and report["profile"] == "hit":
-            drift = calibration.window_ns / max(hint.window_ns, 1)
-            if 1 / PROFILE_DRIFT <= drift <= PROFILE_DRIFT:
-                return
+        if hint and report["profile"] == "hit" and not has_drifted(calibration.window_ns, hint):
+            return
         self._slot.save(calibration)

@@ -29,6 +29,7 @@ _LOG_BYTES, _LOG_LINES = 16_384, 30
 
 @dataclass(frozen=True)
 class Run:
+    device: str | None
     title: str
     status: int  # 0, 75, or 1 for anything else
     ending: str
@@ -85,29 +86,27 @@ class Fleet:
         self._stopped = False
         self.finished: list[Run] = []  # in order of their ending; none that we cut short
 
-    def run(self, devices: Sequence[str | None], times: int) -> list[list[Run]]:
+    def run(self, devices: Sequence[str | None], times: int) -> None:
         """Each device's runs, one after another so that they do not disturb each other."""
         from joblib import Parallel, delayed
 
-        def on_device(device: str | None, finished: Callable[[Run], None]) -> list[Run]:
-            runs = []
+        def on_device(device: str | None, announce: Callable[[Run], None]) -> None:
             for number in range(1, times + 1):
                 parts = [f"device {device}"] * (device is not None) + [f"run {number}"] * (
                     times > 1
                 )
-                runs.append(self._once(device, ", ".join(parts) or "run 1"))
+                run = self._once(device, ", ".join(parts) or "run 1")
                 with self._guard:
                     if self._stopped:
-                        break
-                    self.finished.append(runs[-1])
-                finished(runs[-1])
-            return runs
+                        return
+                    self.finished.append(run)
+                announce(run)
 
-        with _progress(len(devices) * times) as finished:
+        with _progress(len(devices) * times) as announce:
             try:
                 # Threads around subprocesses: joblib's own workers are reused, and leak variables.
                 parallel = Parallel(n_jobs=len(devices), backend="threading")
-                return list(parallel(delayed(on_device)(device, finished) for device in devices))
+                parallel(delayed(on_device)(device, announce) for device in devices)
             finally:
                 with self._guard:
                     self._stopped = True
@@ -130,7 +129,7 @@ class Fleet:
                 results = _results.read(file)
             if status == 0 and not file.exists():
                 status, ending = 1, "ended without results"
-            return Run(title, status, ending, results, _tail(log))
+            return Run(device, title, status, ending, results, _tail(log))
 
     def _execute(
         self, command: list[str], environment: dict[str, str], log: Path

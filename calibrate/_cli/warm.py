@@ -30,13 +30,15 @@ def run(arguments: argparse.Namespace) -> int:
     if not devices:
         print(f"Shard {arguments.shard} has no devices.")
         return 0
-    runs = [run for (run,) in runner.run(devices, 1)]
+    runner.run(devices, 1)
+    runs = sorted(runner.finished, key=lambda run: devices.index(str(run.device)))
     for run in runs:
         if run.status:
             print(f"\n{run.title}: {run.ending}. Its log ends:\n{run.log}")
-    rows = [
-        (device, sum(check["verdict"] == "calibrated" for check in run.results.checks), run.ending)
-        for device, run in zip(devices, runs, strict=True)
-    ]
+    rows = [(run.device, _calibrated(run), run.ending) for run in runs]
     print("", *table(("device", "calibrated", "result"), rows), sep="\n")
     return worst_status(run.status for run in runs)
+
+
+def _calibrated(run: fleet.Run) -> int:
+    return sum(check["verdict"] == "calibrated" for check in run.results.checks)

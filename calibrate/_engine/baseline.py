@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from calibrate._engine import thresholds as t
 from calibrate._engine.ledger import BASELINE, CONTROL, WARM_UP, Ledger, slowest_read
-from calibrate._engine.records import WAITS, Request, Size, Steps
+from calibrate._engine.records import WAITS, Calibration, Request, Size, Steps
 
 
 def measure(ledger: Ledger) -> Steps[None]:
@@ -41,6 +41,11 @@ def _agrees(measured_ns: float, cached_ns: float) -> bool:
     # Differences far below the shortest window change no plan.
     low, high = sorted((measured_ns, cached_ns))
     return high <= t.PROFILE_AGREES * low + t.SHORTEST_WINDOW / (4 * t.SHORT_READ)
+
+
+def has_drifted(window_ns: float, hint: Calibration) -> bool:
+    """Whether the profile's window is no longer this one."""
+    return not 1 / t.PROFILE_DRIFT <= window_ns / max(hint.window_ns, 1) <= t.PROFILE_DRIFT
 
 
 def remeasure_idle(ledger: Ledger, size: Size) -> Steps[bool]:

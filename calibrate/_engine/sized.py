@@ -100,16 +100,16 @@ class SizedExperiment:
         )
 
     def _check_hint(self) -> None:
-        ledger = self._ledger
-        if ledger.hint and ledger.at(ledger.hint.size):
-            drift = ledger.window(ledger.hint.size) / max(ledger.hint.window_ns, 1)
-        elif ledger.hint:
-            drift = self._window_ns / max(ledger.hint.window_ns, 1)
-            for cached, used in zip(ledger.hint.size, self._size, strict=True):
-                drift *= max(cached, 1) / max(used, 1)
-        else:
+        ledger, hint = self._ledger, self._ledger.hint
+        if hint is None:
             return
-        ledger.hint_is_stale |= not 1 / t.PROFILE_DRIFT <= drift <= t.PROFILE_DRIFT
+        if ledger.at(hint.size):
+            window = ledger.window(hint.size)
+        else:
+            window = self._window_ns
+            for cached, used in zip(hint.size, self._size, strict=True):
+                window *= max(cached, 1) / max(used, 1)
+        ledger.hint_is_stale |= baseline.has_drifted(window, hint)
 
     def _calibrated(self) -> Steps[Decision]:
         ledger = self._ledger

@@ -10,9 +10,9 @@ from tests.engine.harness import measurement, play, round_of
 WAIT, FREE, IDLE = (0, 5, 0), (0, 0, 5), (0, 0, 0)
 
 
-def surveyed(trials, claim="does-not-wait", idle=(), window=FREE):
+def surveyed(trials, idle=(), window=FREE):
     """The ending, and the number of evidence trials that it took."""
-    ledger, _ = round_of([window] * 3, claim)
+    ledger, _ = round_of([window] * 3)
     ledger.enter(Request((1,), "baseline"), (measurement(0, 0, 0.01),))
     trials, idle = iter(trials), itertools.chain(idle, itertools.repeat(IDLE))
 
