@@ -96,6 +96,6 @@ class Engine:
             if not witness.seen.pending_before:
                 lead_ns //= 2
             elif witness.standing is Standing.SUSPECT:
-                if witness.seen.read_ns >= t.HEADROOM * after_ns:
+                if witness.seen.stack_caught:
                     return
-                after_ns = witness.seen.read_ns // 2
+                after_ns = min(after_ns, witness.seen.read_ns) // 2

@@ -67,6 +67,7 @@ class Measurement:
     in_process: bool = False  # measured by `during`, which can also crowd and sample a read
     times_blocked: int = 0  # how often the reading thread gave up its core
     stack: str = ""
+    stack_caught: bool = False  # if not, the sample missed the read and `stack` is its `with` line
 
     @property
     def span_ns(self) -> int:

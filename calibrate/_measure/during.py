@@ -178,6 +178,7 @@ class During:
                 in_process=True,
                 times_blocked=blocked,
                 stack=self._sampler.text() if self._sampler else "",
+                stack_caught=bool(self._sampler and self._sampler.caught),
             )
         )
 

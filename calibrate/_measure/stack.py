@@ -11,6 +11,7 @@ from typing import Any
 
 class StackSampler:
     def __init__(self, with_frame: FrameType, task: Any) -> None:
+        self.caught = False
         self._frame, self._task = with_frame, task
         self._thread = threading.get_ident()
         # Stands if the read is too brief to sample, or holds the GIL throughout.
@@ -25,7 +26,7 @@ class StackSampler:
                 lines = lines[frames.index(self._frame) :]
                 # Waking late, the sampler finds the reader already draining the successor.
                 if not any(_is_ours(frame) for frame, _ in lines[1:2]):
-                    self._lines = lines
+                    self._lines, self.caught = lines, True
                 return
 
     def _suspended(self) -> list[tuple[FrameType, int]]:

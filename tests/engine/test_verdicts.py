@@ -161,10 +161,17 @@ def test_limits_end_the_check():
     assert ending(decide(Device(), time_limit_ns=3 * MS)) == "time-limit"
 
 
+def sampled(request, fields):
+    """As `during` would measure it."""
+    after = request.stack_after_ns
+    caught = after is not None and after < fields["read_ns"]
+    return fields | {"in_process": True, "stack_caught": caught}
+
+
 def test_a_limit_reached_while_catching_the_stack_keeps_the_verdict():
     def run(**plan):
         answer = answers_of(Device(waits=1))
-        return drive(lambda request: answer(request) | {"in_process": True}, **plan)
+        return drive(lambda request: sampled(request, answer(request)), **plan)
 
     trials = len(run().ledger.observations)
     assert ending(run(max_trials=trials - 1)) == "violation"
@@ -248,8 +255,22 @@ def test_the_stack_is_sampled_again_if_the_read_ended_before_the_sample():
     def answer(request):
         if request.stack_after_ns is not None:  # the load has lifted
             device.per_task = 0.3 * US
-        return answers_of(device)(request) | {"in_process": True}
+        return sampled(request, answers_of(device)(request))
 
     *_, missed, caught = drive(answer).ledger.observations
-    assert missed.request.stack_after_ns > missed.seen.read_ns
-    assert caught.request.stack_after_ns < 0.6 * caught.seen.read_ns
+    assert not missed.seen.stack_caught
+    assert caught.seen.stack_caught
+
+
+def test_the_stack_is_sampled_earlier_if_the_successor_ended_before_the_read():
+    device, leads = Device(waits=1, waits_from=0.3), []
+
+    def answer(request):
+        if request.stack_after_ns is not None:
+            leads.append(request.lead_ns)
+            device.per_task = leads[0] / 3 / request.size[0]
+        return sampled(request, answers_of(device)(request))
+
+    *_, last = drive(answer).ledger.observations
+    assert last.seen.stack_caught
+    assert last.request.lead_ns == leads[0] // 4
