@@ -79,7 +79,8 @@ class OneKnob:
 
         wanted = self._predict(size, target_ns, exponent or 1)
         hinted = self._hinted(target_ns)
-        if current < hinted <= t.OVERSHOOT * wanted or current == self._smallest < hinted:
+        worth_a_trial = t.WORTHWHILE_GROWTH * current < hinted <= t.OVERSHOOT * wanted
+        if worth_a_trial or current == self._smallest < hinted:
             wanted = hinted
         elif not exponent:
             wanted = min(wanted, current * t.SIZE_STEP)

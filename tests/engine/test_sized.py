@@ -1,6 +1,7 @@
 """When the experiment changes the size, and what that costs in virtual time."""
 
 from dataclasses import replace
+from itertools import pairwise
 from statistics import median
 
 import pytest
@@ -168,6 +169,14 @@ def test_a_profile_with_a_long_window_leaves_time_to_pass():
     engine = decide(Device(), hint=contended, time_limit_ns=10 * S)
     assert ending(engine) == "pass"
     assert 50 * MS < engine.ledger.window(engine.ledger.size) < 200 * MS
+
+
+def test_a_profile_that_falls_short_is_not_tried_again_one_task_larger():
+    for seed in range(40):
+        fields = {"overhead": 100 * US, "jitter": 0.15}
+        hint = decide(Device(seed, per_task=5 * US, **fields)).calibration()
+        sizes = decide(Device(seed + 1000, per_task=3.5 * US, **fields), hint=hint).ledger.sizes
+        assert all(larger[0] > 1.1 * smaller[0] for smaller, larger in pairwise(sizes))
 
 
 def disturbed_in_a_long_read(disturb):
