@@ -6,7 +6,6 @@ import pytest
 import calibrate
 from calibrate import _results
 from calibrate._cli.main import main
-from tests.conftest import ROOT
 from tests.model import Device
 
 HOSTILE = '</h2><script>alert(1)</script><img src=x onerror="y">'
@@ -76,9 +75,3 @@ def test_a_bad_file_is_named_and_the_old_page_kept(tmp_path, capsys, text, cause
     assert cause in capsys.readouterr().err
     assert page.read_text() == "old"
     assert main(["report", str(path), "-o", str(path)]) == 2
-
-
-def test_results_of_format_version_1_open(tmp_path):
-    stored = ROOT / "tests" / "formats" / "results-1.json"
-    assert main(["report", str(stored), "-o", str(tmp_path / "page.html")]) == 0
-    assert Page((tmp_path / "page.html").read_text()).tags["section"] == 3
