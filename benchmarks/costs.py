@@ -62,14 +62,18 @@ def gated_pass(folder: Path) -> str:
 
 def unused_plugin(folder: Path) -> str:
     (folder / "test_plain.py").write_text("def test(): pass")
+    # The control names a plugin too, because `-p` makes pytest scan every installed package.
+    (folder / "empty_plugin.py").touch()
     environment = {key: value for key, value in os.environ.items() if "CALIBRATE" not in key}
     environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
-    def run(*flags: str) -> int:
-        command = [sys.executable, "-m", "pytest", "-q", *flags]
+    def run(plugin: str) -> int:
+        command = [sys.executable, "-m", "pytest", "-q", "-p", plugin]
         return timed(lambda: subprocess.check_output(command, cwd=folder, env=environment))
 
-    return duration(median(run("-p", "calibrate._plugin.hooks") - run() for _ in range(100)))
+    return duration(
+        median(run("calibrate._plugin.hooks") - run("empty_plugin") for _ in range(100))
+    )
 
 
 def many_profiles(folder: Path) -> str:
