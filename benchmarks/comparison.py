@@ -20,7 +20,7 @@ import calibrate
 from benchmarks.scenarios import LARGEST, SCENARIOS
 from calibrate._cli.soak import busy_processes
 from calibrate._runtimes import adapt
-from calibrate._text import duration, table
+from calibrate._support.text import duration, table
 
 PASS, FAIL, UNDECIDED = "pass", "violation", "calibration-failure"
 Result = tuple[str, bool, str, int]  # runtime, whether the read waits, verdict, nanoseconds

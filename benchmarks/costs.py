@@ -17,8 +17,8 @@ from pathlib import Path
 from statistics import median
 
 import calibrate
-from calibrate import _results
-from calibrate._text import duration
+from calibrate._reporting import results
+from calibrate._support.text import duration
 from tests.model import Device
 
 
@@ -90,7 +90,7 @@ def many_profiles(folder: Path) -> str:
 def large_page(folder: Path) -> str:
     kinds = ({}, {"waits": 1}, {"stalls": 0.08}, {"launch_share": 1})
     checks = [Device(n, **kinds[n % 4]).report(name=f"check {n}").to_dict() for n in range(1000)]
-    _results.write(folder / "results.json", checks, {})
+    results.write(folder / "results.json", checks, {})
     script = (
         "import re; from calibrate._cli.main import main; main(['report', 'results.json']);"
         r"print(re.search(r'VmHWM:\s*(\d+)', open('/proc/self/status').read())[1])"

@@ -15,7 +15,7 @@ from statistics import median
 from typing import Any
 
 import calibrate
-from calibrate._text import duration, table
+from calibrate._support.text import duration, table
 from tests.model import KNOBS, US, Device, shapes
 
 BUDGET = 25

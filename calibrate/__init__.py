@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from calibrate import successors
-    from calibrate._check import Check, does_not_wait, waits
-    from calibrate._errors import CalibrationError, OrderingViolation, UsageError, WrongResult
-    from calibrate._plugin.fixture import Overlap
-    from calibrate._report import Report
-    from calibrate._trial import Trial
+    from calibrate._check.check import Check, does_not_wait, waits
+    from calibrate._check.overlap import Overlap
+    from calibrate._check.trial import Trial
+    from calibrate._model.errors import UsageError
+    from calibrate._reporting.errors import CalibrationError, OrderingViolation, WrongResult
+    from calibrate._reporting.report import Report
 
 __all__ = [
     "CalibrationError",
@@ -29,16 +30,16 @@ __all__ = [
 
 # Every pytest run imports this package, so each name loads on first use.
 _HOMES = {
-    "CalibrationError": "_errors",
-    "OrderingViolation": "_errors",
-    "UsageError": "_errors",
-    "WrongResult": "_errors",
-    "Check": "_check",
-    "Overlap": "_plugin.fixture",
-    "Report": "_report",
-    "Trial": "_trial",
-    "does_not_wait": "_check",
-    "waits": "_check",
+    "CalibrationError": "_reporting.errors",
+    "OrderingViolation": "_reporting.errors",
+    "UsageError": "_model.errors",
+    "WrongResult": "_reporting.errors",
+    "Check": "_check.check",
+    "Overlap": "_check.overlap",
+    "Report": "_reporting.report",
+    "Trial": "_check.trial",
+    "does_not_wait": "_check.check",
+    "waits": "_check.check",
 }
 
 if not TYPE_CHECKING:

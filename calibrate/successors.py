@@ -13,7 +13,7 @@ from importlib import import_module
 from numbers import Integral
 from typing import Any
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 from calibrate._runtimes import host
 
 __all__ = ["on_cupy", "on_jax", "on_opencl", "on_thread", "on_torch"]

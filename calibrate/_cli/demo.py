@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 
 import calibrate
-from calibrate._errors import VerdictError
+from calibrate._reporting.errors import VerdictError
 from calibrate._runtimes.host import work
 
 _SCENES = (

@@ -15,11 +15,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from calibrate import _results
 from calibrate._cli import children
-from calibrate._errors import CALIBRATION_FAILURE_STATUS, UsageError
-from calibrate._files import BadFile
-from calibrate._text import printable
+from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError
+from calibrate._reporting.results import Results, read
+from calibrate._support.files import BadFile
+from calibrate._support.text import printable
 
 _PLACEHOLDER = "{device}"
 _DEFAULT_VARIABLE = "CUDA_VISIBLE_DEVICES"
@@ -33,7 +33,7 @@ class Run:
     title: str
     status: int  # 0, 75, or 1 for anything else
     ending: str
-    results: _results.Results
+    results: Results
     log: str
 
 
@@ -124,9 +124,9 @@ class Fleet:
             if any(argument.startswith("--calibrate-json") for argument in arguments):
                 raise UsageError("--calibrate-json is taken: every run would write the same file.")
             status, ending = self._execute(command, environment, log)
-            results = _results.Results([], {})
+            results = Results([], {})
             with suppress(BadFile):
-                results = _results.read(file)
+                results = read(file)
             if status == 0 and not file.exists():
                 status, ending = 1, "ended without results"
             return Run(device, title, status, ending, results, _tail(log))

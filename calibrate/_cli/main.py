@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from importlib import metadata
 
 from calibrate._cli import CommandError, demo, profiles, report, run, soak, warm
-from calibrate._errors import UsageError
-from calibrate._text import printable
+from calibrate._model.errors import UsageError
+from calibrate._support.text import printable
 
 _COMMANDS = {
     "demo": demo,

@@ -12,15 +12,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from calibrate._check.surroundings import Surroundings, project_name, project_root
 from calibrate._cli import CommandError
-from calibrate._differences import differing, shown
-from calibrate._errors import UsageError
-from calibrate._files import BadFile, write_document
+from calibrate._device.differences import differing, shown
+from calibrate._model.errors import UsageError
 from calibrate._profiles import format
 from calibrate._profiles.format import Profile
 from calibrate._profiles.store import user_cache
-from calibrate._surroundings import Surroundings, project_name, project_root
-from calibrate._text import duration, printable, table
+from calibrate._support.files import BadFile, write_document
+from calibrate._support.text import duration, printable, table
 
 _OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}(\.json)?")
 

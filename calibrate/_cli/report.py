@@ -6,12 +6,12 @@ import argparse
 import os
 from pathlib import Path
 
-from calibrate import _results
 from calibrate._cli import CommandError, writing
-from calibrate._errors import UsageError
-from calibrate._files import BadFile, write_atomically
-from calibrate._page.document import Entry, entry_for, page
-from calibrate._text import printable
+from calibrate._model.errors import UsageError
+from calibrate._reporting import results
+from calibrate._reporting.page.document import Entry, entry_for, page
+from calibrate._support.files import BadFile, write_atomically
+from calibrate._support.text import printable
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     entries: dict[str, Entry] = {}
     for path in arguments.results:
         try:
-            checks = _results.read(path).checks
+            checks = results.read(path).checks
         except BadFile as error:
             raise CommandError(f"cannot use {path}: {error}.") from error
         for number, check in enumerate(checks, 1):

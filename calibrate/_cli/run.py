@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import calibrate
-from calibrate import _results
 from calibrate._cli import writing
 from calibrate._cli.probe import Probe
-from calibrate._errors import CALIBRATION_FAILURE_STATUS, UsageError, VerdictError
-from calibrate._options import Options, SizeRange
+from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError
+from calibrate._model.options import Options, SizeRange
+from calibrate._reporting import results
+from calibrate._reporting.errors import VerdictError
 
 _REQUIRED = ("read_ns", "pending_before", "pending_after", "remaining_ns")
 _OPTIONAL = ("lead_ns", "launch_ns")
@@ -77,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     finally:
         if arguments.json:
             with writing(arguments.json):
-                _results.write(arguments.json, [check.report.to_dict()], {})
+                results.write(arguments.json, [check.report.to_dict()], {})
     return {"pass": 0, "calibration-failure": CALIBRATION_FAILURE_STATUS}.get(
         check.report.verdict, 1
     )

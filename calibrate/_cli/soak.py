@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from calibrate import _results
 from calibrate._cli import children, fleet, writing
-from calibrate._errors import UsageError, worst_status
-from calibrate._interval import exact_interval
-from calibrate._text import table
+from calibrate._cli.interval import exact_interval
+from calibrate._model.errors import UsageError, worst_status
+from calibrate._reporting import results
+from calibrate._support.text import table
 
 # It ends with its parent, even one that was killed outright.
 _BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _save(path: Path, runs: list[fleet.Run]) -> None:
     with writing(path):
-        _results.write(path, [check for run in runs for check in run.results.checks], {})
+        results.write(path, [check for run in runs for check in run.results.checks], {})
 
 
 def _print_counts(runs: list[fleet.Run]) -> None:
@@ -71,7 +71,7 @@ def _print_counts(runs: list[fleet.Run]) -> None:
     print("", *table(("verdict", "runs", "95% interval", "test"), rows), sep="\n")
 
 
-def _verdicts(results: _results.Results) -> dict[str, str]:
+def _verdicts(results: results.Results) -> dict[str, str]:
     """A test that passes counts as a pass, even where its check is a negative control."""
     found = {(check["test"], check["verdict"]) for check in results.checks}
     return {

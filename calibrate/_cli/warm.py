@@ -6,8 +6,8 @@ import argparse
 import re
 
 from calibrate._cli import fleet
-from calibrate._errors import UsageError, worst_status
-from calibrate._text import table
+from calibrate._model.errors import UsageError, worst_status
+from calibrate._support.text import table
 
 
 def declare(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ from calibrate._engine.records import (
     Steps,
 )
 from calibrate._engine.rounds import Round
-from calibrate._text import duration
+from calibrate._support.text import duration
 
 
 def cross_examine(

@@ -8,7 +8,7 @@ from statistics import median
 from calibrate._engine import thresholds as t
 from calibrate._engine.ledger import Ledger
 from calibrate._engine.records import CALIBRATION_FAILURE, WAITS, Decision, Observation, Size
-from calibrate._text import duration, ratio
+from calibrate._support.text import duration, ratio
 
 NS, TIMES, COUNT = "ns", "times", "count"
 

@@ -17,7 +17,7 @@ from calibrate._engine.records import (
     Steps,
 )
 from calibrate._engine.rounds import Round
-from calibrate._text import duration
+from calibrate._support.text import duration
 
 
 class GatedExperiment:

@@ -6,7 +6,7 @@ from calibrate._engine import thresholds as t
 from calibrate._engine.ledger import Ledger
 from calibrate._engine.records import PASS, WAITS, Decision, Size
 from calibrate._engine.rounds import Round
-from calibrate._text import duration, ratio
+from calibrate._support.text import duration, ratio
 
 
 def passed(ledger: Ledger, size: Size, reads: Round) -> Decision:

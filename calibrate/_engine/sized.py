@@ -18,7 +18,7 @@ from calibrate._engine.records import (
 )
 from calibrate._engine.rounds import Round, forgiveness
 from calibrate._engine.sizing import Sizer, falls_short
-from calibrate._text import duration
+from calibrate._support.text import duration
 
 
 class SizedExperiment:

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 
 try:
     from skopt.learning import GaussianProcessRegressor

@@ -20,7 +20,6 @@ from calibrate._engine.records import (
     Plan,
     Request,
 )
-from calibrate._errors import UsageError
 from calibrate._measure import pauses
 from calibrate._measure.alarm import Alarm
 from calibrate._measure.drain import Drain, Undrained
@@ -28,6 +27,7 @@ from calibrate._measure.gate import Gate
 from calibrate._measure.gil import spinning_thread, times_blocked
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._measure.stack import StackSampler
+from calibrate._model.errors import UsageError
 from calibrate._runtimes.handle import Handle
 
 

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Generator
 from time import perf_counter_ns as clock
 from typing import Any, TypeVar
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 
 T = TypeVar("T")
 Pauses = Generator[float | Awaitable[Any], None, T]

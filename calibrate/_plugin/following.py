@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from calibrate._check.surroundings import Surroundings
 from calibrate._plugin import outcomes
 from calibrate._plugin.settings import SETTINGS
-from calibrate._surroundings import Surroundings
 
 if TYPE_CHECKING:
-    from calibrate._plugin.fixture import Overlap
+    from calibrate._check.overlap import Overlap
 
 
 def overlap_for(item: pytest.Item) -> Overlap:
     # A variable in the environment activates the plugin, and must not bring numpy with it.
-    from calibrate._plugin.fixture import Overlap
+    from calibrate._check.overlap import Overlap
 
     chosen = item.config.stash[SETTINGS]
     item.stash[outcomes.OVERLAP] = made = Overlap(
@@ -72,7 +72,7 @@ def pytest_runtest_call_after(item: pytest.Item) -> None:
 
 
 def pytest_runtest_logfinish() -> None:
-    if lock := sys.modules.get("calibrate._lock"):
+    if lock := sys.modules.get("calibrate._device.lock"):
         lock.release_all()
 
 

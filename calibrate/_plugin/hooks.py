@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from calibrate import _plugin
+from calibrate._support import runner
 
 if TYPE_CHECKING:
-    from calibrate._plugin.fixture import Overlap
+    from calibrate._check.overlap import Overlap
 
 # Name, the flag's value (None for a switch), and help.
 _OPTIONS = (
@@ -51,8 +51,8 @@ def lookup(config: pytest.Config, name: str) -> tuple[str, str]:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    _plugin.activators.append(partial(_activate, config))
-    config.add_cleanup(_plugin.activators.pop)  # type: ignore[arg-type]
+    runner.activators.append(partial(_activate, config))
+    config.add_cleanup(runner.activators.pop)  # type: ignore[arg-type]
     # xdist's controller makes no check of its own, but must follow its workers'.
     distributes = getattr(config.option, "dist", "no") != "no"
     # pytester unloads whatever its runs import, which would leave two copies of our modules.
@@ -62,9 +62,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
     # Capture is off just now, and a rank that aborts the job must be heard through it.
     with suppress(OSError, ValueError, AttributeError):
-        outer, _plugin.stderr = _plugin.stderr, os.dup(sys.stderr.fileno())
-        config.add_cleanup(partial(os.close, _plugin.stderr))
-        config.add_cleanup(partial(setattr, _plugin, "stderr", outer))
+        outer, runner.stderr = runner.stderr, os.dup(sys.stderr.fileno())
+        config.add_cleanup(partial(os.close, runner.stderr))
+        config.add_cleanup(partial(setattr, runner, "stderr", outer))
 
 
 def _activate(config: pytest.Config) -> None:

@@ -7,11 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from calibrate._errors import CalibrationError, OrderingViolation, VerdictError, WrongResult
 from calibrate._plugin.settings import SETTINGS
+from calibrate._reporting.errors import (
+    CalibrationError,
+    OrderingViolation,
+    VerdictError,
+    WrongResult,
+)
 
 if TYPE_CHECKING:
-    from calibrate._plugin.fixture import Overlap
+    from calibrate._check.overlap import Overlap
 
 OVERLAP: pytest.StashKey[Overlap] = pytest.StashKey()
 ESCAPED = pytest.StashKey[BaseException]()  # the runtime's fault, which no rerun may undo

@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from calibrate._errors import CALIBRATION_FAILURE_STATUS
+from calibrate._model.errors import CALIBRATION_FAILURE_STATUS
 from calibrate._ranks import job
 
 
@@ -55,12 +55,12 @@ class Session:
             session.exitstatus = job.agree_on_exit_status(int(session.exitstatus))
 
     def _write_results(self, path: Path) -> bool:
-        from calibrate import _results
+        from calibrate._reporting import results
 
         rank = max((check["rank"] for check in self._checks), default=0)
         path = Path(os.fspath(path).replace("{rank}", str(rank)))
         try:
-            _results.write(path, [check["report"] for check in self._checks], self._outcomes)
+            results.write(path, [check["report"] for check in self._checks], self._outcomes)
         except OSError as error:
             self._json_error = f"calibrate: cannot write {path}: {error.strerror}"
         return not self._json_error
@@ -76,8 +76,8 @@ class Session:
 
 
 def _summary(reports: list[dict[str, Any]]) -> list[str]:
-    from calibrate._explain import title, verdict_text
-    from calibrate._text import duration, ratio, size_text, table
+    from calibrate._reporting.explain import title, verdict_text
+    from calibrate._support.text import duration, ratio, size_text, table
 
     rows = [
         (

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from calibrate._errors import UsageError
+from calibrate._check.surroundings import parse_lock, parse_switch
+from calibrate._model.errors import UsageError
 from calibrate._plugin.hooks import lookup
-from calibrate._surroundings import parse_lock, parse_switch
 
 
 class Settings:

@@ -9,9 +9,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from calibrate._device import digest, model_name
+from calibrate._device.identity import digest, model_name
 from calibrate._engine.records import Calibration
-from calibrate._files import BadFile, NewerFile, read_document
+from calibrate._support.files import BadFile, NewerFile, read_document
 
 FORMAT, VERSION = "calibrate-profile", 1
 _LARGEST_BYTES = 1 << 20

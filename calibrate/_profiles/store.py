@@ -8,9 +8,9 @@ from typing import Any
 import platformdirs
 
 from calibrate._engine.records import Calibration
-from calibrate._files import BadFile, write_document
 from calibrate._profiles import format
-from calibrate._warnings import warn
+from calibrate._support.files import BadFile, write_document
+from calibrate._support.warnings import warn
 
 
 def user_cache() -> Path:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 
 Bytes = NDArray[np.uint8]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from calibrate._errors import CALIBRATION_FAILURE_STATUS, worst_status
+from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, worst_status
 
 if TYPE_CHECKING:
     from calibrate._ranks.channel import Channel

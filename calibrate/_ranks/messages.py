@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from calibrate._device import Device
+from calibrate._device.identity import Device
 from calibrate._engine.records import Decision, Measurement, Request
 
 

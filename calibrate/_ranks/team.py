@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from calibrate import _plugin
 from calibrate._engine.records import Plan
 from calibrate._engine.thresholds import WATCHDOG, S
-from calibrate._errors import UsageError
 from calibrate._measure.alarm import Alarm
+from calibrate._model.errors import UsageError
 from calibrate._ranks import job
 from calibrate._ranks.channel import Channel, channel_for
 from calibrate._ranks.messages import Account, Ruling
-from calibrate._text import printable, rank_list
+from calibrate._support import runner
+from calibrate._support.text import printable, rank_list
 
 Rule = Callable[[Sequence[Account]], Ruling]
 
@@ -133,8 +133,8 @@ class Team:
     def _abort(self, why: str) -> NoReturn:
         with suppress(OSError):
             notice = f"\ncalibrate: rank {self.rank} is aborting the job: {printable(why)}\n"
-            os.write(_plugin.stderr, notice.encode())
-            faulthandler.dump_traceback(_plugin.stderr, all_threads=True)
+            os.write(runner.stderr, notice.encode())
+            faulthandler.dump_traceback(runner.stderr, all_threads=True)
         time.sleep(_FLUSH_SECONDS)
         self._channel.abort()
 

@@ -9,7 +9,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 from calibrate._runtimes import host
 from calibrate._runtimes.handle import Handle, all_of
 

@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from calibrate._device import Hardware
+from calibrate._device.identity import Hardware
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 

@@ -8,7 +8,7 @@ from concurrent import futures
 from dataclasses import dataclass
 from typing import Any
 
-from calibrate._device import Hardware
+from calibrate._device.identity import Hardware
 
 
 @dataclass(frozen=True)

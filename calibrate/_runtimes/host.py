@@ -10,7 +10,7 @@ from concurrent import futures
 from contextlib import suppress
 from typing import Any
 
-from calibrate._errors import UsageError
+from calibrate._model.errors import UsageError
 from calibrate._runtimes.handle import Handle
 
 _HASHES_PER_UNIT = 16

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from calibrate._device import Hardware, selected_cards
+from calibrate._device.identity import Hardware, selected_cards
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 

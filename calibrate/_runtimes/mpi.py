@@ -6,7 +6,7 @@ from typing import Any
 
 from mpi4py import MPI
 
-from calibrate._device import Hardware
+from calibrate._device.identity import Hardware
 from calibrate._runtimes.handle import Handle
 
 

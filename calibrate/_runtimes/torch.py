@@ -12,8 +12,8 @@ from typing import Any
 
 import torch
 
-from calibrate._device import Hardware, selected_cards
-from calibrate._errors import UsageError
+from calibrate._device.identity import Hardware, selected_cards
+from calibrate._model.errors import UsageError
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle, in_background
 from calibrate._runtimes.host import of_future

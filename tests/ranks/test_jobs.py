@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrate._differences import differences
+from calibrate._device.differences import differences
 from tests.conftest import ROOT
 
 HERE = Path(__file__).parent

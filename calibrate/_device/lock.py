@@ -1,0 +1,57 @@
+"""Checks on one device take turns, through a lock on this node."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from calibrate._support.warnings import warn
+
+_POLL_SECONDS = 0.01
+_held: dict[str, ExitStack] = {}
+
+
+def _folder() -> Path:
+    # Not TMPDIR, which job schedulers and test runners make private to each job.
+    shared = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
+    folder = Path(shared, "calibrate-locks")
+    with suppress(FileExistsError):
+        folder.mkdir()
+        folder.chmod(0o777)  # not sticky: a sticky folder refuses a second user's open
+    return folder
+
+
+@contextmanager
+def turn_on(unit: str, seconds: float) -> Iterator[None]:
+    """Hold the device. A lock that cannot be had costs a warning, since verdicts do not need it."""
+    with ExitStack() as turn:
+        # Nested and interleaved checks in one process would wait for themselves.
+        if seconds > 0 and _held.setdefault(unit, turn) is turn:
+            turn.callback(_held.pop, unit)
+            if lock := _acquire(unit, seconds):
+                turn.callback(lock.release)
+        yield
+
+
+def release_all() -> None:
+    """A loop that was abandoned, but is still referred to, must not keep others waiting."""
+    for turn in list(_held.values()):
+        turn.close()
+
+
+def _acquire(unit: str, seconds: float) -> FileLock | None:
+    try:
+        lock = FileLock(_folder() / f"{unit}.lock", mode=0o666, thread_local=False)
+        lock.acquire(timeout=seconds, poll_interval=_POLL_SECONDS)
+    except Timeout as error:
+        warn(f"another check held {error.lock_file} for {seconds:g} s, so this one runs beside it.")
+    except (OSError, NotImplementedError) as error:
+        warn(f"cannot lock the device ({error}), so other checks may run beside this one.")
+    else:
+        return lock
+    return None

@@ -1,0 +1,1 @@
+"""The words that every layer shares: options, observations, verdicts and errors."""

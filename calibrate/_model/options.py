@@ -1,0 +1,134 @@
+"""A check's keywords, validated."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+from calibrate._engine.records import Plan, Size
+from calibrate._engine.thresholds import S
+from calibrate._model.errors import UsageError
+
+TOKENS = 2**24 - 1  # float32 holds every integer up to here
+_LARGEST_SIZE = 2**63 - 1
+
+SizeRange = Sequence[int] | Mapping[str, Sequence[int]]
+Folder = str | os.PathLike[str]
+
+
+class Keywords(TypedDict, total=False):
+    size: SizeRange | None
+    margin: float
+    trials: int
+    max_window: float
+    time_limit: float
+    max_trials: int
+    device: str | int | None
+    cache: Folder | bool | None
+    profiles: Folder | Literal[False] | None
+    gated: bool
+    ranks: Any
+    lock: float | Literal[False] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    size: SizeRange | None = None
+    margin: float = 10
+    trials: int = 20
+    max_window: float = 1.0
+    time_limit: float = 60
+    max_trials: int = 300
+    device: str | int | None = None
+    cache: Folder | bool | None = None
+    profiles: Folder | Literal[False] | None = None
+    gated: bool = False
+    ranks: Any = None
+    lock: float | Literal[False] | None = None
+
+    @classmethod
+    def of(cls, keywords: Keywords) -> Options:
+        known = [field.name for field in fields(cls)]
+        if unknown := sorted(set(keywords) - set(known)):
+            raise TypeError(f"Unknown keyword {unknown[0]!r}. The keywords are {', '.join(known)}.")
+        return cls(**keywords)
+
+    def __post_init__(self) -> None:
+        if self.size is None and not self.gated:
+            raise UsageError("Pass size=(smallest, largest), or gated=True to hold the successor.")
+        if isinstance(self.size, Mapping) and not (
+            self.size and all(isinstance(knob, str) for knob in self.size)
+        ):
+            raise UsageError(f"size must name at least one knob, by strings, not {self.size!r}.")
+        self._ranges()
+        _require_number("margin", self.margin, above=1)
+        _require_number("max_window", self.max_window, above=0)
+        _require_number("time_limit", self.time_limit, above=0)
+        if self.lock:
+            _require_number("lock", self.lock, above=0)
+        for name in ("trials", "max_trials"):
+            count = getattr(self, name)
+            if not _is_integer(count) or not 1 <= count <= TOKENS:
+                raise UsageError(f"{name} must be an integer from 1 to {TOKENS}, not {count!r}.")
+        for name in ("cache", "profiles"):
+            folder = getattr(self, name)
+            if not isinstance(folder, str | os.PathLike | bool | None) or folder == "":
+                raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
+
+    @property
+    def knobs(self) -> tuple[str, ...] | None:
+        return tuple(sorted(self.size)) if isinstance(self.size, Mapping) else None
+
+    def _ranges(self) -> list[tuple[int, int]]:
+        if isinstance(self.size, Mapping):
+            return [_range(f"size[{knob!r}]", self.size[knob]) for knob in sorted(self.size)]
+        return [(1, 1) if self.size is None else _range("size", self.size)]
+
+    def plan(self, claim: str, *, calibrate_only: bool) -> Plan:
+        smallest, largest = zip(*self._ranges(), strict=True)
+        return Plan(
+            claim,
+            smallest,
+            largest,
+            margin=float(self.margin),
+            trials=int(self.trials),
+            max_window_ns=float(self.max_window) * S,
+            time_limit_ns=float(self.time_limit) * S,
+            max_trials=int(self.max_trials),
+            gated=bool(self.gated),
+            calibrate_only=calibrate_only,
+        )
+
+    def shown(self, size: Size) -> int | dict[str, int]:
+        """A size in the form in which its range was given."""
+        knobs = self.knobs
+        return size[0] if knobs is None else dict(zip(knobs, size, strict=True))
+
+
+def _is_integer(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _range(name: str, given: Any) -> tuple[int, int]:
+    if not isinstance(given, tuple | list) or len(given) != 2 or not all(map(_is_integer, given)):
+        raise UsageError(f"{name} must be two integers, (smallest, largest), not {given!r}.")
+    if not 1 <= given[0] <= given[1] <= _LARGEST_SIZE:
+        raise UsageError(f"{name} needs 1 <= smallest <= largest < 2**63, not {given!r}.")
+    return int(given[0]), int(given[1])
+
+
+def _require_number(name: str, value: Any, *, above: float) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not math.isfinite(value * S) or value <= above:
+        raise UsageError(f"{name} must be a finite number above {above}, not {value!r}.")
+
+
+def folder_or(keyword: Folder | bool | None, default: Path | None) -> Path | None:
+    if keyword is None or isinstance(keyword, bool):
+        return default
+    return Path(os.path.expanduser(keyword)).absolute()
