@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from calibrate._engine.records import CALIBRATION_FAILURE, VIOLATION, WRONG_RESULT
+from calibrate._model.verdicts import CALIBRATION_FAILURE, VIOLATION, WRONG_RESULT
 from calibrate._reporting.report import Report
 from calibrate._support import runner
 
