@@ -29,7 +29,7 @@ class Check:
             raise UsageError(f"A check's name must be a string, not {name!r}.")
         self._loop = Loop(name, claim, Options.of(keywords), surroundings)
         self._iterated = False
-        runner.activate()
+        runner.announce(self)
 
     def __iter__(self) -> Iterator[Trial]:
         __tracebackhide__ = True
