@@ -6,15 +6,24 @@ import os
 import re
 import sys
 
-from calibrate._device.identity import REMOVE_ASYNCHRONY, read_text, usable_cores
+from calibrate._device.identity import BLOCK_IN_WAIT, REMOVE_ASYNCHRONY
+from calibrate._device.processor import read_text, usable_cores
 from calibrate._support.text import printable
+
+_OFF = ("", "0", "f", "false", "n", "no")
+_EFFECTS = {
+    **dict.fromkeys(REMOVE_ASYNCHRONY, "makes the runtime synchronous"),
+    "AMD_SERIALIZE_COPY": "makes every copy synchronous",
+    # A collective with async_op=True is still launched asynchronously.
+    **dict.fromkeys(BLOCK_IN_WAIT, "makes a collective's wait() block the host, not only a stream"),
+}
 
 
 def blocking_variables() -> list[str]:
     return [
-        f"{name}={printable(os.environ[name], 40)} is set, which makes the runtime synchronous."
-        for name in REMOVE_ASYNCHRONY
-        if os.environ.get(name, "0") not in ("", "0")
+        f"{name}={printable(os.environ[name], 40)} is set, which {effect}."
+        for name, effect in _EFFECTS.items()
+        if os.environ.get(name, "").lower() not in _OFF
     ]
 
 

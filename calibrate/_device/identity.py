@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import hashlib
 import json
-import math
 import os
-import platform
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import Any
+
+from calibrate._device import processor
 
 # Exact names, never prefixes: others that share a prefix vary per job or hold keys.
 REMOVE_ASYNCHRONY = (
+    "AMD_SERIALIZE_COPY",
     "AMD_SERIALIZE_KERNEL",
     "ASCEND_LAUNCH_BLOCKING",
     "CUDA_LAUNCH_BLOCKING",
     "HIP_LAUNCH_BLOCKING",
+)
+BLOCK_IN_WAIT = (
+    "HCCL_BLOCKING_WAIT",
     "NCCL_BLOCKING_WAIT",
+    "TORCH_HCCL_BLOCKING_WAIT",
     "TORCH_NCCL_BLOCKING_WAIT",
 )
 CHANGE_TIMING = (
+    "CPU_AFFINITY_CONF",
     "CUDA_DEVICE_MAX_CONNECTIONS",
     "CUDA_MODULE_LOADING",
     "GPU_MAX_HW_QUEUES",
@@ -41,6 +44,7 @@ CHANGE_TIMING = (
     "NCCL_PROTO",
     "NCCL_SHM_DISABLE",
     "OMP_NUM_THREADS",
+    "PER_STREAM_QUEUE",
     "POCL_CPU_MAX_CU_COUNT",
     "POCL_MAX_PTHREAD_COUNT",
     "TASK_QUEUE_ENABLE",
@@ -52,10 +56,13 @@ CHANGE_TIMING = (
 SELECT_A_CARD = (
     "ASCEND_RT_VISIBLE_DEVICES",
     "CUDA_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
     "HIP_VISIBLE_DEVICES",
+    "ONEAPI_DEVICE_SELECTOR",
     "ROCR_VISIBLE_DEVICES",
     "ZE_AFFINITY_MASK",
 )
+IN_EVERY_IDENTITY = REMOVE_ASYNCHRONY + BLOCK_IN_WAIT + CHANGE_TIMING
 
 
 @dataclass(frozen=True)
@@ -75,9 +82,9 @@ class Device:
     def detect(cls, hardware: Hardware, label: object) -> Device:
         selection = {} if hardware.description else _variables(SELECT_A_CARD)
         identity = {
-            "host": {**_processor(), "cores": usable_cores()},
+            "host": {**processor.describe(), "cores": processor.usable_cores()},
             "runtime": dict(hardware.description),
-            "environment": _variables(REMOVE_ASYNCHRONY + CHANGE_TIMING) | selection,
+            "environment": _variables(IN_EVERY_IDENTITY) | selection,
             "label": None if label is None else str(label),
         }
         return cls(identity, digest(hardware.card or [identity["label"], selection]))
@@ -98,32 +105,3 @@ def selected_cards() -> str:
 
 def _variables(names: tuple[str, ...]) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
-
-
-def read_text(path: str) -> str:
-    """A system file's text, or nothing where this system has no such file."""
-    try:
-        return Path(path).read_text(errors="replace")
-    except OSError:
-        return ""
-
-
-def without_clock_rate(model: str) -> str:
-    return re.sub(r"\s*@?\s*[\d.]+\s*[GM]Hz", "", model).strip()
-
-
-@cache
-def _processor() -> dict[str, str]:
-    found = re.search(r"^(?:model name|CPU part)\s*:\s*(.+)", read_text("/proc/cpuinfo"), re.M)
-    model = found[1] if found else platform.processor() or platform.machine()
-    return {
-        "cpu": without_clock_rate(model),
-        "architecture": platform.machine(),
-        "system": platform.system(),
-    }
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = re.match(r"(\d+) (\d+)", read_text("/sys/fs/cgroup/cpu.max"))
-    return min(cores or 1, math.ceil(int(quota[1]) / int(quota[2]))) if quota else cores or 1

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +16,7 @@ from calibrate._support.warnings import warn
 
 _POLL_SECONDS = 0.01
 _held: dict[str, ExitStack] = {}
+_locks: WeakSet[FileLock] = WeakSet()
 
 
 def _folder() -> Path:
@@ -47,6 +50,7 @@ def release_all() -> None:
 def _acquire(unit: str, seconds: float) -> FileLock | None:
     try:
         lock = FileLock(_folder() / f"{unit}.lock", mode=0o666, thread_local=False)
+        _locks.add(lock)
         lock.acquire(timeout=seconds, poll_interval=_POLL_SECONDS)
     except Timeout as error:
         warn(f"another check held {error.lock_file} for {seconds:g} s, so this one runs beside it.")
@@ -55,3 +59,16 @@ def _acquire(unit: str, seconds: float) -> FileLock | None:
     else:
         return lock
     return None
+
+
+def _disown_locks() -> None:
+    """A forked child would keep the lock after its parent died, or free it while that lives."""
+    for lock in _locks:
+        if (descriptor := lock._context.lock_file_fd) is not None:
+            lock._context.lock_file_fd = None
+            os.close(descriptor)
+
+
+# filelock does this itself from 3.30, which needs a later Python.
+if sys.version_info < (3, 10) and hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_locks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from calibrate._device.identity import read_text
+from calibrate._device.processor import read_text
 
 _FILES = (
     "/sys/module/nvidia/version",

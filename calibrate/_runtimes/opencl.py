@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from calibrate._device.identity import Hardware, selected_cards, without_clock_rate
+from calibrate._device.identity import Hardware, selected_cards
+from calibrate._device.processor import without_clock_rate
 from calibrate._runtimes.handle import Handle
 
 # Each step needs the last, and the result is stored, so there is nothing to fold.

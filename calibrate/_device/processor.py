@@ -1,0 +1,82 @@
+"""The host's processor: its model, and how many of its cores this process may use."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+CGROUPS = "/sys/fs/cgroup"
+# Linux gives an Arm core only its implementer's and its part's numbers. These are the servers'.
+_ARM_CORES = {
+    ("0x41", "0xd0c"): "Neoverse-N1",
+    ("0x41", "0xd40"): "Neoverse-V1",
+    ("0x41", "0xd49"): "Neoverse-N2",
+    ("0x41", "0xd4f"): "Neoverse-V2",
+    ("0x46", "0x001"): "A64FX",
+    ("0x48", "0xd01"): "Kunpeng-920",
+    ("0x48", "0xd02"): "Kunpeng-920",
+}
+
+
+def read_text(path: str) -> str:
+    """A system file's text, or nothing where this system has no such file."""
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def without_clock_rate(model: str) -> str:
+    return re.sub(r"\s*@?\s*[\d.]+\s*[GM]Hz", "", model).strip()
+
+
+@cache
+def describe() -> dict[str, str]:
+    return {
+        "cpu": without_clock_rate(_model(read_text("/proc/cpuinfo"))),
+        "architecture": platform.machine(),
+        "system": platform.system(),
+    }
+
+
+def _model(cpuinfo: str) -> str:
+    name, implementer, part = (
+        next(iter(re.findall(rf"^{key}\s*:\s*(.+)", cpuinfo, re.M)), "")
+        for key in ("model name", "CPU implementer", "CPU part")
+    )
+    if part and not name:
+        core = _ARM_CORES.get((implementer, part), f"Arm implementer {implementer}")
+        return f"{core} (part {part})"
+    return name or platform.processor() or platform.machine()
+
+
+def usable_cores() -> int:
+    return min([assigned_cores(), *filter(None, map(quota_in, _cgroups()))])
+
+
+def assigned_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def quota_in(cgroup: str) -> int | None:
+    """In whole cores. Version 2 has one file, and version 1 two."""
+    text = read_text(f"{cgroup}/cpu.max") or " ".join(
+        read_text(f"{cgroup}/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+    )
+    found = re.match(r"(\d+) (\d+)", text)
+    return math.ceil(int(found[1]) / int(found[2])) if found else None
+
+
+def _cgroups() -> Iterator[str]:
+    """Ours and those above it. A container's own is mounted as the root, under another name."""
+    yield CGROUPS
+    for controllers, path in re.findall(r"^\d+:(.*?):(/.*)", read_text("/proc/self/cgroup"), re.M):
+        if not controllers or "cpu" in controllers.split(","):
+            mount = f"{CGROUPS}/cpu" if controllers else CGROUPS
+            for group in (PurePosixPath(path), *PurePosixPath(path).parents):
+                yield f"{mount}{group}".rstrip("/")
