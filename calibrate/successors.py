@@ -1,7 +1,7 @@
 """Ready-made successors.
 
-Each launches `size` units of work that no compiler can fold away and that leaves room for the
-read, and returns a handle that `Trial.during` knows.
+Each launches `size` units of work that no compiler can fold away, and returns a handle that
+`Trial.during` knows.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from numbers import Integral
-from typing import Any
+from typing import Any, Optional
 
 from calibrate._model.errors import UsageError
 from calibrate._runtimes import host
@@ -21,28 +21,91 @@ __all__ = ["on_cupy", "on_jax", "on_opencl", "on_thread", "on_torch"]
 _LARGEST = 2**27 - 1  # the narrowest counter behind these is a C int, of 16 steps a unit
 
 
-def on_thread(size: int, executor: Executor | None = None) -> Future[bytes]:
-    """Hash for a few microseconds a unit, without the GIL, on `executor` or a thread of ours."""
+def on_thread(size: int, executor: Optional[Executor] = None) -> Future[bytes]:
+    """Hash for a few microseconds a unit, without the GIL.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        executor: A thread or process pool. By default, one thread of calibrate's own.
+
+    Returns:
+        The work's future.
+
+    Raises:
+        UsageError: `size` is not an integer in that range.
+    """
     return (executor or _own_thread()).submit(host.work, _units(size))
 
 
 def on_opencl(size: int, queue: Any, *, wait_for: Any = None) -> Any:
-    """Run one work item on a PyOpenCL queue, after the events `wait_for`. Returns its event."""
+    """Run one work item on a PyOpenCL queue, and flush the queue.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        queue: A `pyopencl.CommandQueue`.
+        wait_for: A list of events that must end first, such as a gate's user event.
+
+    Returns:
+        The kernel's event.
+
+    Raises:
+        UsageError: `size` is not an integer in that range, or PyOpenCL is not installed.
+    """
     return _runtime("opencl").launch(_units(size), queue, wait_for)
 
 
 def on_jax(size: int, device: Any = None) -> Any:
-    """Run a loop on a JAX device, or the default one. Returns its result."""
+    """Keep a JAX device busy.
+
+    The work is one loop, compiled once. On a GPU, where such a loop would block the host, it is
+    matrix products, compiled once for each power of two in `size`.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        device: One of `jax.devices()`. By default, JAX's default device.
+
+    Returns:
+        An array that is ready when the work has ended.
+
+    Raises:
+        UsageError: `size` is not an integer in that range, or JAX is not installed.
+    """
     return _runtime("jax").launch(_units(size), device)
 
 
 def on_torch(size: int, stream: Any = None) -> Any:
-    """Keep a PyTorch stream busy, or the current one. Returns an event recorded after the work."""
+    """Keep a PyTorch stream busy.
+
+    The work is one spinning thread where the back end's `_sleep` works, and otherwise matrix
+    products, which fill the device and take 128 MiB of it.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        stream: A stream of any accelerator. By default, the current one.
+
+    Returns:
+        An event recorded after the work.
+
+    Raises:
+        UsageError: `size` is not an integer in that range, PyTorch is not installed, or it has
+            no accelerator.
+    """
     return _runtime("torch").launch(_units(size), stream)
 
 
 def on_cupy(size: int, stream: Any = None) -> Any:
-    """Keep a CuPy stream busy, or the current one. Returns an event recorded after the work."""
+    """Keep a CuPy stream busy with one spinning thread.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        stream: A stream of the current device. By default, the current one.
+
+    Returns:
+        An event recorded after the work.
+
+    Raises:
+        UsageError: `size` is not an integer in that range, or CuPy is not installed.
+    """
     return _runtime("cupy").launch(_units(size), stream)
 
 

@@ -1,27 +1,37 @@
-"""Recognises a successor's handle. A runtime's module loads only when its framework has."""
+"""Recognises a successor's handle. A runtime's module loads only when its handle is met."""
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 from calibrate._model.errors import UsageError
-from calibrate._runtimes import host
+from calibrate._runtimes import host, nesting
 from calibrate._runtimes.handle import Handle, all_of
 
 HandleFunction = Callable[[Any], object]
 
-# The framework's module, and ours. JAX is last, since it also takes any container of its arrays.
-_FRAMEWORKS = {
-    "pyopencl": "opencl",
-    "torch": "torch",
+# The package that defines a handle's class or one of its bases, and our module for it.
+_HOMES = {
+    "_asyncio": "loops",
+    "anyio": "loops",
+    "asyncio": "loops",
+    "concurrent": "host",
     "cupy": "cupy",
-    "mpi4py.MPI": "mpi",
+    "distributed": "dask",
     "jax": "jax",
+    "jaxlib": "jax",
+    "mpi4py": "mpi",
+    "multiprocessing": "processes",
+    "pyopencl": "opencl",
+    "subprocess": "processes",
+    "threading": "host",
+    "trio": "loops",
 }
 
 
@@ -31,23 +41,23 @@ def adapt(
     wait: HandleFunction | None,
     started: HandleFunction | None,
 ) -> Handle:
+    """The handle of what a user calls a successor, with their own functions laid over it."""
     given = {"done": done, "wait": wait, "started": started}
     for name, function in given.items():
         if function is not None and not callable(function):
             raise UsageError(f"{name}= must be a function that takes the handle, not {function!r}.")
-    handle = _recognise(successor)
+    parts, strangers = _sort(successor)
     if done:
         # The user's idea of the end may differ from the runtime's, so only the device carries over.
-        known = handle or Handle(done=bool, wait=lambda: None)
-        handle = Handle(
-            partial(done, successor), known.wait, hardware=known.hardware, vouched=False
-        )
-    if handle is None:
-        raise UsageError(
-            f"calibrate cannot tell when a {type(successor).__qualname__} has finished. Pass"
-            " functions that take the handle:\n"
-            "    trial.during(handle, done=lambda h: h.query(), wait=lambda h: h.synchronize())"
-        )
+        known = all_of([] if strangers else parts)
+        # An event that a loop has yet to set would be awaited for ever.
+        is_event = known.awaited and known.vouched and known.task is None
+        finish = (lambda: None) if is_event else known.wait
+        handle = Handle(partial(done, successor), finish, hardware=known.hardware, vouched=False)
+    elif strangers or not parts:
+        raise UsageError(_unknown(strangers[0] if strangers else successor))
+    else:
+        handle = all_of(parts)
     if wait:
         handle = replace(handle, wait=partial(wait, successor))
     if started:
@@ -55,16 +65,85 @@ def adapt(
     return handle
 
 
-def _recognise(successor: Any) -> Handle | None:
-    if handle := host.recognise(successor):
-        return handle
-    for framework, ours in _FRAMEWORKS.items():
-        if sys.modules.get(framework):
-            module = import_module(f"calibrate._runtimes.{ours}")
-            known: Handle | None = module.recognise(successor)
-            if known:
-                return known
-    if isinstance(successor, list | tuple) and successor:
-        parts = [part for part in map(_recognise, successor) if part and part.task is None]
-        return all_of(parts) if len(parts) == len(successor) else None
-    return host.recognise_protocol(successor)
+def recognise(value: Any) -> Handle | None:
+    """A handle if `value` is of a known type, or a container with one among its first items."""
+    if nesting.is_plain(value):
+        return None
+    try:
+        if handle := _of_known_type(value):
+            return handle
+        if not any(map(_of_known_type, nesting.glance(value))):
+            return None
+        parts = list(filter(None, map(_of_known_type, nesting.leaves(value))))
+    except UsageError:  # no use as a handle, such as a thread that has not started, so a value
+        return None
+    return all_of(parts) if parts else None
+
+
+def is_on_device(value: Any) -> bool:
+    """Whether `value`, or one of a container's first items, is an array that a device holds."""
+    if nesting.is_plain(value):
+        return False
+    return any(map(_is_device_array, nesting.glance(value)))
+
+
+def _is_device_array(value: Any) -> bool:
+    if isinstance(value, _loaded("torch", "Tensor")):
+        return bool(value.device.type != "cpu")
+    return isinstance(value, (_loaded("jax", "Array"), _loaded("cupy", "ndarray")))
+
+
+def _loaded(framework: str, name: str) -> Any:
+    return getattr(sys.modules.get(framework), name, ())
+
+
+@lru_cache(maxsize=1024)
+def _recognisers(kind: type) -> list[Callable[[Any], Handle | None]]:
+    packages = [str(base.__module__).partition(".")[0] for base in kind.__mro__]
+    # By prefix, since PyTorch's back ends, such as torch_npu, define events of their own.
+    torch = "torch" if sys.modules.get("torch") else None
+    homes = [torch if name.startswith("torch") else _HOMES.get(name) for name in packages]
+    if hasattr(kind, "_asyncio_future_blocking"):  # asyncio's own mark of a future
+        homes.append("loops")
+    return [import_module(f"{__name__}.{home}").recognise for home in dict.fromkeys(homes) if home]
+
+
+def _of_known_type(value: Any) -> Handle | None:
+    kind: type = type(value)
+    for recogniser in _recognisers(kind):
+        if handle := recogniser(value):
+            return handle
+    return None
+
+
+def _sort(successor: Any) -> tuple[list[Handle], list[Any]]:
+    """The handles in `successor`, and whatever in it is neither a handle nor data."""
+    parts, strangers = [], []
+    # A user's own handle may also be a named tuple or a pytree.
+    for item in nesting.leaves(successor, is_whole=host.follows_protocol):
+        if handle := _of_known_type(item):
+            parts.append(handle)
+        elif host.follows_protocol(item):
+            parts.append(host.of_protocol(item))
+        elif not (nesting.is_data(item) or isinstance(item, _loaded("jax", "Array"))):
+            strangers.append(item)
+    return parts, strangers
+
+
+def _unknown(value: Any) -> str:
+    if value is None:
+        return "The successor is None. What launches it must return a handle: a future, say."
+    if inspect.iscoroutine(value):
+        return (
+            f"The successor is the coroutine {value.__qualname__}(), which nothing is running."
+            " Pass a task that runs it, or an event that it sets when it ends."
+        )
+    if isinstance(value, _loaded("jax", "Array")):
+        return "The successor is a JAX array that is traced, donated or deleted. Pass a live one."
+    kind = type(value)
+    name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+    return (
+        f"calibrate cannot tell when a successor of type {name} has finished. Pass functions that"
+        " take the handle:\n"
+        "    trial.during(handle, done=lambda h: ..., wait=lambda h: ...)"
+    )

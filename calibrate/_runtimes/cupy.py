@@ -8,6 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
+from calibrate._device import cards
 from calibrate._device.identity import Hardware
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
@@ -19,13 +20,19 @@ extern "C" __global__ void spin(long long units) {
     while (clock64() - began < units * 2000) {}
 }
 """
+_NOT_READY = 600  # cudaErrorNotReady, and HIP's too
 
 
 def recognise(successor: Any) -> Handle | None:
-    if not isinstance(successor, (cupy.cuda.Event, cupy.cuda.Stream, cupy.cuda.ExternalStream)):
+    if isinstance(successor, cupy.cuda.Event):
+        query = cupy.cuda.runtime.eventQuery
+    elif isinstance(successor, (cupy.cuda.Stream, cupy.cuda.ExternalStream)):
+        query = cupy.cuda.runtime.streamQuery
+    else:
         return None
     return Handle(
-        done=lambda: successor.done,
+        # CuPy's `done` stays false after a fault. Here a fault is an end, which `wait` raises.
+        done=lambda: query(successor.ptr) != _NOT_READY,
         wait=successor.synchronize,
         # An event does not know its device, and the default streams say -1: the current one.
         hardware=lambda: _hardware(getattr(successor, "device_id", -1)),
@@ -44,7 +51,7 @@ def _hardware(index: int) -> Hardware:
         "driver": f"{runtime.driverGetVersion()} {driver_version()}".strip(),
         "version": f"{cupy.__version__} {runtime.runtimeGetVersion()}",
     }
-    return Hardware(description, device.pci_bus_id)
+    return Hardware(description, cards.of_gpu(device.id))
 
 
 @cache

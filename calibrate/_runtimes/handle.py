@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -21,6 +22,7 @@ class Handle:
     task: Any = None  # an asyncio future, which only `async with` can drain
     spins: bool = False  # its work needs no GIL, so a short poll need not sleep
     vouched: bool = True  # false where `done` is the user's, and may never turn true
+    awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
 
 
 def in_background(function: Callable[[], object]) -> futures.Future[object]:
@@ -39,12 +41,28 @@ def in_background(function: Callable[[], object]) -> futures.Future[object]:
 
 def all_of(handles: list[Handle]) -> Handle:
     """A successor in several parts, pending while any is."""
-    first = handles[0]
+    if len(handles) == 1:
+        return handles[0]
+
+    def wait() -> None:
+        for handle in handles:
+            handle.wait()
+
+    async def wait_async() -> None:
+        for handle in handles:
+            result = handle.wait()
+            if handle.awaited and handle.task is None and inspect.isawaitable(result):
+                await result
+
+    awaited = any(handle.awaited for handle in handles)
     return Handle(
         # The last one launched is usually the last to end, so this asks one and not all.
         done=lambda: all(handle.done() for handle in reversed(handles)),
-        wait=lambda: [handle.wait() for handle in handles],
-        hardware=first.hardware,
+        wait=wait_async if awaited else wait,
+        hardware=next(
+            (each.hardware for each in handles if each.hardware is not Hardware), Hardware
+        ),
         spins=all(handle.spins for handle in handles),
         vouched=all(handle.vouched for handle in handles),
+        awaited=awaited,
     )

@@ -1,10 +1,9 @@
-"""The standard library's handles, and work for a host thread."""
+"""Futures, threads and a user's own handles, and work for a host thread."""
 
 from __future__ import annotations
 
 import hashlib
-import subprocess
-import sys
+import inspect
 import threading
 from concurrent import futures
 from contextlib import suppress
@@ -23,11 +22,8 @@ def recognise(successor: Any) -> Handle | None:
         if successor.ident is None:
             raise UsageError("The successor's thread has not been started.")
         return Handle(lambda: not successor.is_alive(), successor.join, block=successor.join)
-    if isinstance(successor, subprocess.Popen):
-        return Handle(lambda: successor.poll() is not None, lambda: _reap(successor))
-    asyncio = sys.modules.get("asyncio")
-    if asyncio and asyncio.isfuture(successor):
-        return Handle(successor.done, successor.result, task=successor)
+    if isinstance(successor, threading.Event):
+        return of_event(successor)
     return None
 
 
@@ -40,18 +36,20 @@ def of_future(future: futures.Future[Any]) -> Handle:
     return Handle(future.done, future.result, block=block)
 
 
-def recognise_protocol(successor: Any) -> Handle | None:
+def of_event(event: Any) -> Handle:
+    # An event has no error to raise, and its own wait would hang if it had been cleared again.
+    return Handle(event.is_set, lambda: None, block=event.wait)
+
+
+def follows_protocol(successor: Any) -> bool:
     """Any object with `done`, a method or a property, and `wait`."""
-    if not (hasattr(successor, "done") and callable(getattr(successor, "wait", None))):
-        return None
+    return callable(getattr(successor, "wait", None)) and hasattr(successor, "done")
+
+
+def of_protocol(successor: Any) -> Handle:
     done = successor.done if callable(successor.done) else lambda: successor.done
-    return Handle(done, successor.wait, vouched=False)
-
-
-def _reap(process: subprocess.Popen[Any]) -> None:
-    # Death by a signal is left alone: that is one way to open a gate.
-    if process.wait() > 0:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
+    awaited = inspect.iscoroutinefunction(successor.wait)
+    return Handle(done, successor.wait, vouched=False, awaited=awaited)
 
 
 def work(size: int) -> bytes:

@@ -1,14 +1,17 @@
-"""JAX arrays and pytrees, and work for a JAX device."""
+"""JAX arrays, and work for a JAX device."""
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 import jax
 import numpy as np
 
-from calibrate._device.identity import Hardware, selected_cards
+from calibrate._device import cards
+from calibrate._device.identity import Hardware
+from calibrate._runtimes import products
 from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 
@@ -16,13 +19,18 @@ _ELEMENTS = 8192  # XLA runs a loop body of few operations inline, in the launch
 
 
 def recognise(successor: Any) -> Handle | None:
-    arrays = [leaf for leaf in jax.tree_util.tree_leaves(successor) if isinstance(leaf, jax.Array)]
-    if not arrays:
+    if not isinstance(successor, jax.Array) or isinstance(successor, jax.core.Tracer):
         return None
+    if successor.is_deleted():
+        return None
+    # A key of jax.random has no `is_ready`, but the array under it has.
+    is_key = jax.dtypes.issubdtype(successor.dtype, jax.dtypes.prng_key)
+    array = jax.random.key_data(successor) if is_key else successor
     return Handle(
-        done=lambda: all(array.is_ready() for array in arrays),
-        wait=lambda: jax.block_until_ready(arrays),
-        hardware=lambda: _hardware(min(arrays[0].devices(), key=lambda device: device.id)),
+        # An array may be donated at any time, and then every question but this one raises.
+        done=lambda: array.is_deleted() or array.is_ready(),
+        wait=lambda: array.is_deleted() or array.block_until_ready(),
+        hardware=lambda: _hardware(min(array.sharding.addressable_devices, key=attrgetter("id"))),
         spins=True,
     )
 
@@ -37,7 +45,9 @@ def _hardware(device: Any) -> Hardware:
     if device.platform == "cpu":
         return Hardware(description)
     description["driver"] += f" {driver_version()}".rstrip()
-    return Hardware(description, f"{device.platform} {device.id} {selected_cards()}")
+    if device.platform == "gpu":
+        return Hardware(description, cards.of_gpu(device.local_hardware_id))
+    return Hardware(description, cards.by_index(device.platform, device.id))
 
 
 def _spin(state: Any, units: Any) -> Any:
@@ -52,6 +62,38 @@ def _prepared(device: Any) -> tuple[Any, Any]:
     )
 
 
+def _multiply(units: int, matrix: Any, scale: Any) -> Any:
+    rows = matrix[: min(units, products.SIDE)] * scale
+    repeats = max(1, units // products.SIDE)
+    return jax.lax.fori_loop(0, repeats, lambda _, x: x @ matrix, rows).max()
+
+
+@lru_cache(maxsize=16)
+def _operands(device: Any) -> Any:
+    return jax.device_put((np.eye(products.SIDE, dtype=np.float32), np.float32(1)), device)
+
+
+@lru_cache(maxsize=256)
+def _compiled(units: int, device: Any) -> Any:
+    return jax.jit(partial(_multiply, units)).lower(*_operands(device)).compile()
+
+
+def _launch_products(size: int, device: Any) -> Any:
+    # All are compiled before any starts. There are under 32, which is as many as XLA will queue.
+    programs = [_compiled(units, device) for units in products.powers_of_two(size)]
+    matrix, scale = _operands(device)
+    for program in programs:
+        scale = program(matrix, scale)
+    return scale
+
+
 def launch(size: int, device: Any) -> Any:
     spin, state = _prepared(device)
+    # On a GPU, the launching thread tests a traced loop's condition, and waits at every turn.
+    if _is_on_a_gpu(state):
+        return _launch_products(size, device)
     return spin(state, np.int32(size))
+
+
+def _is_on_a_gpu(array: Any) -> bool:
+    return bool(next(iter(array.devices())).platform == "gpu")

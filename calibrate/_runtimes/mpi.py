@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Any
 
 from mpi4py import MPI
@@ -9,12 +10,22 @@ from mpi4py import MPI
 from calibrate._device.identity import Hardware
 from calibrate._runtimes.handle import Handle
 
+# What a lower-case irecv keeps its pickle in, since mpi4py 4.1 and before.
+_PICKLE_BUFFERS = ("_p_req_buf", "buffer")
+
 
 def recognise(successor: Any) -> Handle | None:
     if not isinstance(successor, MPI.Request):
         return None
+    # Completing a request discards its message, so one that has a message is left to its owner.
+    wait = (lambda: None) if _holds_a_message(successor) else successor.Wait
     # Unlike Test, Get_status leaves the request alive for a read that waits on it too.
-    return Handle(successor.Get_status, successor.Wait, hardware=_hardware)
+    return Handle(successor.Get_status, wait, hardware=_hardware)
+
+
+def _holds_a_message(request: Any) -> bool:
+    # mpi4py has no public way to tell irecv's request from Irecv's.
+    return any(type(held).__name__ in _PICKLE_BUFFERS for held in gc.get_referents(request))
 
 
 def _hardware() -> Hardware:

@@ -1,11 +1,14 @@
 """Run under `mpiexec -n 4`. The devices are modelled; the agreement is real."""
 
+import time
+
 import numpy as np
 import pytest
 from mpi4py import MPI
 
 import calibrate
 from calibrate._ranks.mpi import MpiChannel
+from calibrate._runtimes import adapt
 from tests.model import KNOBS, US, Device, shapes
 
 WORLD = MPI.COMM_WORLD
@@ -80,6 +83,22 @@ def test_a_rank_that_raises_is_named():
 def test_different_keywords_are_refused():
     with pytest.raises(calibrate.UsageError, match="rank 3 and rank 0 differ"):
         Device().feed(calibrate.waits("loop", size=(1, 8 + (RANK == 3)), ranks=WORLD))
+
+
+def test_a_lower_case_irecv_keeps_its_message_and_other_requests_are_completed():
+    ahead, behind = (RANK + 1) % WORLD.size, (RANK - 1) % WORLD.size
+    message = WORLD.irecv(source=behind, tag=1)
+    others = [
+        WORLD.isend({"from": RANK}, ahead, tag=1),
+        WORLD.Irecv(np.zeros(1), behind, tag=2),
+        WORLD.Isend(np.ones(1), ahead, tag=2),
+    ]
+    handle = adapt([message, others], None, None, None)
+    while not handle.done():
+        time.sleep(0.001)
+    handle.wait()
+    assert message.wait() == {"from": behind}
+    assert others == [MPI.REQUEST_NULL] * 3
 
 
 def test_nothing_is_left_behind_and_no_message_is_taken(overlap):

@@ -1,13 +1,17 @@
 """Run under torchrun."""
 
+from datetime import timedelta
+
 import pytest
 import torch
 import torch.distributed as dist
 
 import calibrate
+from calibrate._runtimes import adapt
 from tests.model import Device
 
 SIZE = (1, 1 << 22)
+PATIENCE = timedelta(seconds=60)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -43,6 +47,31 @@ def test_gloo_irecv_is_a_handle_though_its_flag_needs_a_wait(overlap):
         with trial.during(received):
             pass
         calibrate.successors.on_thread(1).result()
+
+
+@pytest.mark.parametrize("waited_before", [False, True])
+def test_gloo_requests_can_still_be_waited_for(waited_before):
+    peer, value = 1 - dist.get_rank(), torch.zeros(1)
+    requests = [dist.irecv(value, peer), dist.isend(torch.ones(1), peer)]
+    if waited_before:
+        assert all(request.wait(PATIENCE) for request in requests)
+    handles = [adapt(requests, None, None, None) for _ in range(2)]
+    for _ in range(2):
+        assert all(request.wait(timeout=PATIENCE) for request in requests)
+    assert all(handle.done() for handle in handles)
+    assert value == 1
+    assert dist.barrier(async_op=True).wait()
+
+
+def test_gloo_keeps_the_timeout_of_a_wait():
+    peer = 1 - dist.get_rank()
+    request = dist.irecv(torch.zeros(1), peer)
+    adapt(request, None, None, None)
+    with pytest.raises(RuntimeError, match="Timed out"):
+        request.wait(timedelta(milliseconds=1))
+    dist.barrier()
+    dist.send(torch.ones(1), peer)
+    assert request.wait()
 
 
 def test_nccl(overlap):

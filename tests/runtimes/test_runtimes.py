@@ -5,7 +5,6 @@ import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,6 +26,15 @@ def thread():
         return thread
 
     return launch, threading.Thread.join, None
+
+
+def event():
+    def launch(size):
+        ended = threading.Event()
+        successors.on_thread(size).add_done_callback(lambda _: ended.set())
+        return ended
+
+    return launch, threading.Event.wait, None
 
 
 def process():
@@ -73,7 +81,7 @@ def cupy():
 ON_A_GPU = [pytest.param(each, marks=pytest.mark.gpu) for each in (torch_cuda, torch_stream, cupy)]
 
 
-@pytest.fixture(params=[future, thread, process, opencl, jax_pytree, *ON_A_GPU])
+@pytest.fixture(params=[future, thread, event, process, opencl, jax_pytree, *ON_A_GPU])
 def runtime(request):
     return request.param()
 
@@ -121,24 +129,6 @@ def test_a_read_that_starves_on_a_full_opencl_device_never_passes():
     )
     # A GPU has copy engines, so there this read does not starve.
     assert report.verdict != "pass" or not queue.device.type & cl.device_type.CPU
-
-
-def test_unlike_torch_cards_in_one_host_differ(monkeypatch):
-    """On a stand-in for an out-of-tree back end: this checks our logic, and no hardware."""
-    torch = pytest.importorskip("torch")
-
-    def properties(device):
-        return SimpleNamespace(
-            name=f"card {device.index // 2}", total_memory=1, uuid=device.index + 1
-        )
-
-    module = SimpleNamespace(get_device_properties=properties)
-    monkeypatch.setattr(torch, "get_device_module", lambda device: module)
-    kind = type("Event", (SimpleNamespace,), {"__module__": "torch_npu.npu.streams"})
-    events = [kind(query=bool, synchronize=bool, device=torch.device("xpu", i)) for i in range(3)]
-    first, twin, other = (adapt(event, None, None, None).hardware() for event in events)
-    assert first.description == twin.description != other.description
-    assert first.card != twin.card
 
 
 def test_torch_on_the_cpu_is_refused():

@@ -1,0 +1,20 @@
+"""What only an event loop can end: asyncio's futures, and the events of asyncio, trio and anyio."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from calibrate._runtimes.handle import Handle
+
+_LIBRARIES = ("asyncio", "trio", "anyio")
+
+
+def recognise(successor: Any) -> Handle | None:
+    asyncio = sys.modules.get("asyncio")
+    if asyncio and asyncio.isfuture(successor):
+        return Handle(successor.done, successor.result, task=successor, awaited=True)
+    events: Any = tuple(getattr(sys.modules.get(name), "Event", ()) for name in _LIBRARIES)
+    if isinstance(successor, events):
+        return Handle(successor.is_set, successor.wait, awaited=True)
+    return None
