@@ -53,7 +53,7 @@ class Channel(ABC):
         ends = [_HEADER + int.from_bytes(row[:_HEADER].tobytes(), "big") for row in rows]
         if max(ends) > _FRAME:  # identities at the start, and the report at the end
             rows = self.gather(_padded(data, max(ends)), seconds)
-        return [json.loads(row[_HEADER:end].tobytes()) for row, end in zip(rows, ends, strict=True)]
+        return [json.loads(row[_HEADER:end].tobytes()) for row, end in zip(rows, ends)]
 
 
 def _padded(data: bytes, length: int) -> Bytes:

@@ -13,6 +13,12 @@ import torch.distributed as dist
 
 from calibrate._ranks.channel import Bytes, Channel
 
+_CONNECTION_SECONDS = 60
+_NAME_THE_INTERFACE = (
+    "Ranks agree over gloo, whatever their own back end. Across hosts, set GLOO_SOCKET_IFNAME to"
+    " the network interface that joins them. "
+)
+
 
 class GlooChannel(Channel):
     def __init__(self, group: Any) -> None:
@@ -38,10 +44,20 @@ class GlooChannel(Channel):
         store = dist.distributed_c10d._get_process_group_store(self.group)
         number = store.add(f"calibrate/opened/{self.rank}", 1)
         ours = dist.PrefixStore(f"calibrate/{number}", store)
+        # Ranks may be slow to arrive, but once they have, a failure to connect should show soon.
         try:
-            self._ours = dist.ProcessGroupGloo(ours, self.rank, self.size, _timeout(seconds))
+            if ours.add("arrived", 1) == self.size:
+                ours.set("everyone", "here")
+            ours.wait(["everyone"], _timeout(seconds))
         except RuntimeError as error:
             raise TimeoutError(error) from error
+        try:
+            patience = _timeout(min(seconds, _CONNECTION_SECONDS))
+            self._ours = dist.ProcessGroupGloo(ours, self.rank, self.size, patience)
+        except RuntimeError as error:
+            # Unless told, gloo listens where the host's name resolves, which is often loopback.
+            advice = "" if os.environ.get("GLOO_SOCKET_IFNAME") else _NAME_THE_INTERFACE
+            raise TimeoutError(f"{advice}{error}") from error
 
     def gather(self, mine: Bytes, seconds: float) -> Bytes:
         rows = np.empty((self.size, len(mine)), np.uint8)

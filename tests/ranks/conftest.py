@@ -15,8 +15,8 @@ LOCAL_ONLY = {
 }
 
 
-def _launch(command, cwd):
-    environment = os.environ | PLUGIN_ONLY | LOCAL_ONLY | {"PYTHONPATH": str(ROOT)}
+def launch(command, cwd, network=LOCAL_ONLY):
+    environment = os.environ | PLUGIN_ONLY | network | {"PYTHONPATH": str(ROOT)}
     return subprocess.run(
         list(map(str, command)),
         cwd=cwd,
@@ -35,7 +35,7 @@ def mpiexec(tmp_path):
     program = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or shutil.which("mpiexec")
     if not program:
         pytest.skip("no mpiexec")
-    return lambda ranks, *arguments: _launch(
+    return lambda ranks, *arguments: launch(
         [program, "-n", ranks, sys.executable, "-m", "pytest", *arguments], tmp_path
     )
 
@@ -45,6 +45,6 @@ def torchrun(tmp_path):
     pytest.importorskip("torch")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
     launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    return lambda ranks, *arguments: _launch(
+    return lambda ranks, *arguments: launch(
         [*launcher, f"--nproc-per-node={ranks}", "-m", "pytest", *arguments], tmp_path
     )
