@@ -12,7 +12,14 @@ nox.options.reuse_existing_virtualenvs = True
 
 CALIBRATION_FAILURE = 75
 # Pinned, because the tests need only gloo, and a CPU build of this release is enough.
-RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi]", "mpich", "torch==2.13.0")
+TORCH = "torch==2.13.0"
+RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH)
+MATRIX = [
+    nox.param(python, pytest, id=f"{python}-pytest{pytest}")
+    for python in ("3.9", "3.10", "3.11", "3.12", "3.13")
+    for pytest in (7, 8, 9)
+    if (python, pytest) != ("3.9", 9)  # pytest 9 needs Python 3.10
+]
 
 
 def calibrate_command(session: nox.Session, *arguments: str) -> None:
@@ -30,11 +37,28 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", *session.posargs)
 
 
+@nox.session(venv_backend="venv")  # virtualenv no longer makes environments for Python 3.9
+@nox.parametrize("python,pytest", MATRIX)
+def matrix(session: nox.Session, pytest: int) -> None:
+    """The tests on each Python and pytest, without the heavy runtimes."""
+    session.install("-e", ".[test,search]", f"pytest=={pytest}.*")
+    # With CI set, conftest.py would fail the tests that skip for those runtimes.
+    session.run("pytest", *session.posargs, env={"CI": None})
+
+
+@nox.session
+def hosts(session: nox.Session) -> None:
+    """MPI and gloo ranks on two hosts, which are network namespaces. Needs root and iproute2."""
+    session.install("-e", ".[test,mpi]", "mpich", TORCH)
+    session.run("pytest", "tests/ranks/across_hosts.py", *session.posargs)
+
+
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("ruff>=0.17,<0.18")
+    session.install("ruff>=0.17,<0.18", "import-linter>=2.1,<3")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session

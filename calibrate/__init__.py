@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from calibrate._reporting.errors import CalibrationError, OrderingViolation, WrongResult
     from calibrate._reporting.report import Report
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CalibrationError",
     "Check",
