@@ -1,23 +1,70 @@
 """A profile as a file. `profiles/schema.json` describes the same format."""
 
-from __future__ import annotations
-
+# No postponed annotations: msgspec evaluates them, and Python 3.9 has no `X | Y`.
 import platform
 import re
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Optional
+
+from msgspec import Meta, Struct, structs
 
 from calibrate._device.identity import digest, model_name
 from calibrate._engine.records import Calibration
 from calibrate._support.files import BadFile, NewerFile, read_document
+from calibrate._support.shapes import conform
 
 FORMAT, VERSION = "calibrate-profile", 1
 _LARGEST_BYTES = 1 << 20
-_LONGEST_NS = 1e18
 _TIMES = ("window_ns", "smallest_window_ns", "idle_read_ns", "read_latency_ns")
 _FITTED = ("per_task_ns", "overhead_ns")
+
+_Time = Annotated[float, Meta(ge=0, le=1e18)]
+_Size = Annotated[tuple[int, ...], Meta(min_length=1)]
+
+
+class _Host(Struct):
+    cpu: str
+
+
+class _Device(Struct):
+    host: _Host
+    runtime: dict[str, Any]
+    environment: dict[str, Any]
+    label: Optional[str]
+
+
+class _Check(Struct):
+    test: str
+    loop: str
+    claim: str
+    smallest: _Size
+    largest: _Size
+
+
+class _Figures(Struct):
+    size: _Size
+    window_ns: _Time
+    smallest_window_ns: _Time
+    idle_read_ns: _Time
+    read_latency_ns: _Time
+    per_task_ns: Optional[_Time]
+    overhead_ns: Optional[_Time]
+
+
+class _Stored(Struct):
+    device: _Device
+    project: str
+    check: _Check
+    calibration: _Figures
+
+    def __post_init__(self) -> None:
+        size, smallest, largest = self.calibration.size, self.check.smallest, self.check.largest
+        if not len(size) == len(smallest) == len(largest) or not all(
+            low <= value <= high for low, value, high in zip(smallest, size, largest)
+        ):
+            raise ValueError("its size is outside the check's range")
 
 
 def _now() -> dict[str, str]:
@@ -57,7 +104,7 @@ def _slug(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[-48:].strip("-") or "unnamed"
 
 
-def relative_path(device: dict[str, Any], check: dict[str, Any], project: str | None) -> Path:
+def relative_path(device: dict[str, Any], check: dict[str, Any], project: Optional[str]) -> Path:
     """Committed profiles pass no project: the folder that they lie in says which it is."""
     title = _slug(f"{check['test'].rpartition('::')[2]} {check['loop']}")
     return Path(
@@ -67,28 +114,11 @@ def relative_path(device: dict[str, Any], check: dict[str, Any], project: str | 
 
 def read(path: Path) -> Profile:
     document = read_document(path, FORMAT, VERSION, _LARGEST_BYTES)
-    device, check, figures = (_field(document, k, dict) for k in ("device", "check", "calibration"))
-    _field(_field(device, "host", dict), "cpu", str)
-    for key in ("runtime", "environment"):
-        _field(device, key, dict)
-    _field(device, "label", str | None)
-    for key in ("test", "loop", "claim"):
-        _field(check, key, str)
-    size, smallest, largest = (
-        _integers(source, key)
-        for source, key in ((figures, "size"), (check, "smallest"), (check, "largest"))
-    )
-    if not len(size) == len(smallest) == len(largest) or not all(
-        low <= value <= high for low, value, high in zip(smallest, size, largest, strict=True)
-    ):
-        raise BadFile("its size is outside the check's range")
-    times = {key: _field(figures, key, int | float) for key in _TIMES}
-    times |= {key: _field(figures, key, int | float | None) for key in _FITTED}
-    for key, value in times.items():
-        if value is not None and not 0 <= value <= _LONGEST_NS:
-            raise BadFile(f"its {key} is not a duration")
-    project, recorded = _field(document, "project", str), document.get("recorded", {})
-    return Profile(device, project, check, Calibration(size, **times), recorded)
+    stored = conform(document, _Stored)
+    calibration = Calibration(**structs.asdict(stored.calibration))
+    # The device and the check are compared whole, so they keep the keys that we do not know.
+    device, check, recorded = document["device"], document["check"], document.get("recorded", {})
+    return Profile(device, stored.project, check, calibration, recorded)
 
 
 def is_newer(path: Path) -> bool:
@@ -98,16 +128,3 @@ def is_newer(path: Path) -> bool:
     except (BadFile, FileNotFoundError) as error:
         return isinstance(error, NewerFile)
     return False
-
-
-def _field(source: dict[str, Any], key: str, kind: Any) -> Any:
-    if key not in source or isinstance(source[key], bool) or not isinstance(source[key], kind):
-        raise BadFile(f"its {key} is missing or of the wrong type")
-    return source[key]
-
-
-def _integers(source: dict[str, Any], key: str) -> tuple[int, ...]:
-    values = _field(source, key, list)
-    if not values or any(type(value) is not int for value in values):
-        raise BadFile(f"its {key} is not a list of integers")
-    return tuple(values)

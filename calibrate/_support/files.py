@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import stat
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,15 @@ class BadFile(Exception):
 
 class NewerFile(BadFile):
     """A later release wrote it, so it is not ours to replace."""
+
+
+def why_not_an_output(name: str) -> str | None:
+    """Why no file can be put in the place of `name`, or None if one can."""
+    if os.path.isdir(name) or os.path.basename(name) in ("", ".", ".."):
+        return "is a folder"
+    if os.path.exists(name) and not os.path.isfile(name):
+        return "is not a regular file"
+    return None
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -33,11 +43,17 @@ def write_atomically(path: Path, text: str) -> None:
             draft.unlink()
 
 
-def write_document(path: Path, document: dict[str, Any], *, indent: int | None = 2) -> None:
-    write_atomically(path, json.dumps(document, indent=indent, allow_nan=False) + "\n")
+def write_document(path: Path, document: dict[str, Any]) -> None:
+    write_atomically(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
 
 
-def read_document(path: Path, kind: str, version: int, largest_bytes: int) -> dict[str, Any]:
+def read_document(
+    path: Path,
+    kind: str,
+    version: int,
+    largest_bytes: int,
+    object_hook: Callable[[dict[str, Any]], object] | None = None,
+) -> dict[str, Any]:
     """A JSON object whose `format` is `kind`. A missing file raises FileNotFoundError."""
     try:
         status = path.stat()
@@ -45,7 +61,7 @@ def read_document(path: Path, kind: str, version: int, largest_bytes: int) -> di
             raise BadFile("it is not a regular file")
         if status.st_size > largest_bytes:
             raise BadFile(f"it is too large, at {status.st_size} bytes")
-        document = json.loads(path.read_bytes())
+        document = json.loads(path.read_bytes(), object_hook=object_hook)
     except FileNotFoundError:
         raise
     except OSError as error:
