@@ -5,11 +5,41 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from calibrate._model.errors import UsageError
+
 _POLITE_SECONDS = 1  # launchers such as mpiexec stop their ranks on SIGTERM, but not on SIGKILL
+
+
+def require_process_groups(command: str) -> None:
+    if not hasattr(os, "killpg"):
+        raise UsageError(
+            f"`calibrate {command}` needs POSIX process groups to stop what it starts, and this"
+            " system has none. On Windows, run it under WSL."
+        )
+
+
+@contextmanager
+def signals_as_exits() -> Iterator[None]:
+    """Children are in sessions of their own, so only our way out can stop them."""
+    leaving = False
+
+    def leave(number: int, _: object) -> None:
+        nonlocal leaving
+        if not leaving:  # a closing terminal sends two, and the second must not end the clean-up
+            leaving = True
+            sys.exit(128 + number)
+
+    with ExitStack() as restore:
+        for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                restore.callback(signal.signal, number, signal.signal(number, leave))
+        yield
 
 
 def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
@@ -17,11 +47,13 @@ def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
 
 
 def stop(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is None:
-        _signal(process, signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_POLITE_SECONDS)
-    _signal(process, signal.SIGKILL)
+    try:
+        if process.poll() is None:
+            _signal(process, signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLITE_SECONDS)
+    finally:
+        _signal(process, signal.SIGKILL)
     process.wait()
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from calibrate._cli import children
 from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError
-from calibrate._reporting.results import Results, read
+from calibrate._reporting.stored import Results, read
 from calibrate._support.files import BadFile
 from calibrate._support.text import printable
 
@@ -72,6 +72,9 @@ def parse_devices(text: str) -> list[str]:
 
 class Fleet:
     def __init__(self, arguments: argparse.Namespace, extra: Sequence[str] = ()) -> None:
+        children.require_process_groups(arguments.command)
+        if any(argument.startswith("--calibrate-json") for argument in arguments.pytest):
+            raise UsageError("--calibrate-json is taken: every run would write the same file.")
         self._arguments, self._timeout = [*extra, *arguments.pytest], arguments.timeout
         placed = any(_PLACEHOLDER in argument for argument in arguments.pytest)
         self._variable = arguments.variable or (None if placed else _DEFAULT_VARIABLE)
@@ -86,7 +89,12 @@ class Fleet:
         self._stopped = False
         self.finished: list[Run] = []  # in order of their ending; none that we cut short
 
-    def run(self, devices: Sequence[str | None], times: int) -> None:
+    def run(
+        self,
+        devices: Sequence[str | None],
+        times: int,
+        keep: Callable[[Run], None] = lambda _: None,
+    ) -> None:
         """Each device's runs, one after another so that they do not disturb each other."""
         from joblib import Parallel, delayed
 
@@ -100,6 +108,7 @@ class Fleet:
                     if self._stopped:
                         return
                     self.finished.append(run)
+                    keep(run)
                 announce(run)
 
         with _progress(len(devices) * times) as announce:
@@ -121,13 +130,11 @@ class Fleet:
         with tempfile.TemporaryDirectory(prefix="calibrate-") as folder:
             log, file = Path(folder, "log"), Path(folder, "results.json")
             command = [sys.executable, "-m", "pytest", f"--calibrate-json={file}", *arguments]
-            if any(argument.startswith("--calibrate-json") for argument in arguments):
-                raise UsageError("--calibrate-json is taken: every run would write the same file.")
             status, ending = self._execute(command, environment, log)
             results = Results([], {})
             with suppress(BadFile):
                 results = read(file)
-            if status == 0 and not file.exists():
+            if status == 0 and results.exit_status is None:
                 status, ending = 1, "ended without results"
             return Run(device, title, status, ending, results, _tail(log))
 

@@ -8,9 +8,9 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 
-from calibrate._cli import CommandError, demo, profiles, report, run, soak, warm
+import calibrate
+from calibrate._cli import CommandError, children, demo, profiles, report, run, soak, status, warm
 from calibrate._model.errors import UsageError
 from calibrate._support.text import printable
 
@@ -21,6 +21,7 @@ _COMMANDS = {
     "warm": warm,
     "soak": soak,
     "report": report,
+    "status": status,
 }
 
 
@@ -30,7 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Prove that reading a finished run's result does not wait for the next run.",
         epilog="Exit status: 0 pass, 1 failure, 2 bad usage, 75 only calibration failures.",
     )
-    parser.add_argument("--version", action="version", version=metadata.version("pytest-calibrate"))
+    version = getattr(calibrate, "__version__", "unknown")
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():
         about = (module.__doc__ or "").splitlines()[0:1]
@@ -39,10 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    # As an exception, so that children are stopped on the way out.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        status: int = _COMMANDS[parsed.command].run(parsed)
+        with children.signals_as_exits():
+            return int(_COMMANDS[parsed.command].run(parsed))
     except (UsageError, CommandError) as error:
         lines = map(printable, str(error).split("\n"))
         print("calibrate:", "\n".join(lines), file=sys.stderr)
@@ -52,6 +53,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # `calibrate profiles | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    finally:
-        signal.signal(signal.SIGTERM, before)
-    return status

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import os
 import selectors
@@ -14,6 +15,7 @@ from typing import IO, Any, cast
 from calibrate._cli import CommandError, children
 
 _PREFIX = b"CALIBRATE "
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LONGEST_LINE = 1 << 20
 _LOG_BYTES, _LOG_LINES = 4096, 20
 _CHECK_SECONDS = 0.1  # a probe's own children can keep its pipes open after it has died
@@ -97,6 +99,9 @@ class Probe:
     def _next_answer(self) -> bytes | None:
         *lines, self._unread = self._unread.split(b"\n")
         for index, line in enumerate(lines):
+            if line.startswith(_UTF16_MARKS) and b"\0" in line:
+                raise self.error("prints UTF-16, and the protocol is UTF-8")
+            line = line.removeprefix(codecs.BOM_UTF8)
             self._keep(line + b"\n")
             if line.startswith(_PREFIX):
                 self._unread = b"\n".join([*lines[index + 1 :], self._unread])

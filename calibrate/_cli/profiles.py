@@ -14,6 +14,7 @@ from typing import Any
 
 from calibrate._check.surroundings import Surroundings, project_name, project_root
 from calibrate._cli import CommandError
+from calibrate._cli.paths import user_path
 from calibrate._device.differences import differing, shown
 from calibrate._model.errors import UsageError
 from calibrate._profiles import format
@@ -27,14 +28,14 @@ _OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}(\.json)?")
 
 def declare(parser: argparse.ArgumentParser) -> None:
     cache_help = "the folder to use (default: CALIBRATE_CACHE, or the user's cache)"
-    parser.add_argument("--cache", metavar="DIR", type=Path, help=cache_help)
+    parser.add_argument("--cache", metavar="DIR", type=user_path, help=cache_help)
     parser.set_defaults(action=_list, match="")
     actions = parser.add_subparsers()
 
     def add(name: str, action: Any, about: str) -> argparse.ArgumentParser:
         sub = actions.add_parser(name, help=about, description=about)
         sub.add_argument(
-            "--cache", metavar="DIR", type=Path, default=argparse.SUPPRESS, help=cache_help
+            "--cache", metavar="DIR", type=user_path, default=argparse.SUPPRESS, help=cache_help
         )
         sub.set_defaults(action=action)
         if action is not _diff:
@@ -45,7 +46,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
     add("list", _list, "one line a profile (the default)")
     add("show", _show, "print profiles whole")
     export = add("export", _export, "copy this project's profiles to profiles/, to commit them")
-    export.add_argument("--to", metavar="DIR", type=Path, help="another folder to copy them to")
+    export.add_argument(
+        "--to", metavar="DIR", type=user_path, help="another folder to copy them to"
+    )
     export.add_argument("--project", metavar="NAME", help="another project's profiles")
     add("clear", _clear, "delete cached profiles")
     diff = add("diff", _diff, "the settings and timings in which two devices differ")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
-from pathlib import Path
 
-from calibrate._cli import CommandError, writing
+from calibrate._cli.paths import output_file, read_results, user_path, writing
 from calibrate._model.errors import UsageError
-from calibrate._reporting import results
-from calibrate._reporting.page.document import Entry, entry_for, page
-from calibrate._support.files import BadFile, write_atomically
+from calibrate._model.verdicts import INCOMPLETE
+from calibrate._reporting.page.document import page
+from calibrate._reporting.stored import StoredCheck
+from calibrate._support.files import write_atomically
 from calibrate._support.text import printable
 
 
@@ -18,35 +18,24 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "results",
         nargs="+",
-        type=Path,
+        type=user_path,
         metavar="RESULTS.json",
         help="from --calibrate-json or --json",
     )
-    parser.add_argument(
-        "-o", "--output", type=Path, default=Path("report.html"), help="default: report.html"
-    )
+    parser.add_argument("-o", "--output", default="report.html", help="default: report.html")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output = arguments.output
+    output = output_file("--output", arguments.output)
     if os.path.realpath(output) in map(os.path.realpath, arguments.results):
         raise UsageError(f"The page would overwrite the results in {output}.")
-    entries: dict[str, Entry] = {}
+    checks: dict[str, StoredCheck] = {}
     for path in arguments.results:
-        try:
-            checks = results.read(path).checks
-        except BadFile as error:
-            raise CommandError(f"cannot use {path}: {error}.") from error
-        for number, check in enumerate(checks, 1):
-            try:
-                # Every rank of a job writes the same report, under the same id.
-                if check["id"] not in entries:
-                    entries[check["id"]] = entry_for(check)
-            except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-                raise CommandError(
-                    f"cannot use {path}: its check {number} is malformed ({error!r})."
-                ) from error
+        for check in read_results(path).checks:
+            # A job's ranks write one check under one id, though some may not have seen it end.
+            if check.id not in checks or checks[check.id].verdict == INCOMPLETE:
+                checks[check.id] = check
     with writing(output):
-        write_atomically(output, page(list(entries.values())))
-    print(printable(f"Checks in {output}: {len(entries)}"))
+        write_atomically(output, page(checks.values()))
+    print(printable(f"Checks in {output}: {len(checks)}"))
     return 0

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import json
 import re
 import shlex
 from contextlib import closing, suppress
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import calibrate
-from calibrate._cli import writing
+from calibrate._cli import children
+from calibrate._cli.paths import Save, with_results
 from calibrate._cli.probe import Probe
 from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError
 from calibrate._model.options import Options, SizeRange
-from calibrate._reporting import results
 from calibrate._reporting.errors import VerdictError
+from calibrate._support import runner
+from calibrate._support.text import printable
 
 _REQUIRED = ("read_ns", "pending_before", "pending_after", "remaining_ns")
-_OPTIONAL = ("lead_ns", "launch_ns")
+_OPTIONAL = ("lead_ns", "launch_ns", "queued_ns")
 _KEYWORDS = {
     "margin": float,
     "trials": int,
@@ -39,7 +42,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         help="the sizes allowed; repeat it with names for several knobs",
     )
     parser.add_argument("--waits", action="store_true", help="claim that the read does wait")
-    parser.add_argument("--json", metavar="FILE", type=Path, help="write the report to FILE")
+    parser.add_argument("--json", metavar="FILE", help="write the report to FILE")
     parser.add_argument("--name", help="the check's name (default: the command)")
     parser.add_argument("--device", metavar="LABEL", help="a label for the device's profiles")
     parser.add_argument("--cache", metavar="DIR", help="the folder that profiles are written to")
@@ -56,6 +59,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    children.require_process_groups("run")
     check = (calibrate.waits if arguments.waits else calibrate.does_not_wait)(
         arguments.name or shlex.join(arguments.program),
         size=_size(arguments.size),
@@ -63,8 +67,20 @@ def run(arguments: argparse.Namespace) -> int:
         cache=arguments.cache,
         **{name: getattr(arguments, name) for name in _KEYWORDS},
     )
+    return with_results(arguments.json, partial(_run_check, check, arguments))
+
+
+def _run_check(check: calibrate.Check, arguments: argparse.Namespace, save: Save) -> int:
+    saved: list[dict[str, Any]] = []
+
+    def save_once(report: dict[str, Any], rank: int = 0) -> None:
+        if not saved:
+            saved.append(report)
+            save(saved)
+
     # The first answer includes the program's start-up.
     patience = arguments.time_limit
+    runner.savers.append(save_once)
     try:
         with closing(Probe(arguments.program)) as probe:
             with suppress(VerdictError):
@@ -76,9 +92,8 @@ def run(arguments: argparse.Namespace) -> int:
             print(check.report)
             probe.finish()
     finally:
-        if arguments.json:
-            with writing(arguments.json):
-                results.write(arguments.json, [check.report.to_dict()], {})
+        runner.savers.remove(save_once)
+        save_once(check.report.to_dict())
     return {"pass": 0, "calibration-failure": CALIBRATION_FAILURE_STATUS}.get(
         check.report.verdict, 1
     )
@@ -89,12 +104,27 @@ def _run_trial(probe: Probe, trial: calibrate.Trial, seconds: float) -> None:
     answer = probe.ask(question, seconds)
     if missing := [key for key in _REQUIRED if key not in answer]:
         raise probe.error(f"gave an answer without {', '.join(missing)}")
+    if "value" in answer and not _is_numeric(answer["value"]):
+        found = printable(json.dumps(answer["value"]), 80)
+        raise probe.error(
+            f"gave a bad answer: value must be a number or a list of them, not {found}"
+        )
     try:
         trial.record(**{key: answer[key] for key in _REQUIRED + _OPTIONAL if key in answer})
     except UsageError as error:
         raise probe.error(f"gave a bad answer: {str(error).rstrip('.')}") from error
     if "value" in answer:
         trial.verify(answer["value"])
+
+
+def _is_numeric(value: object) -> bool:
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), list):
+            waiting += each
+        elif type(each) not in (int, float):
+            return False
+    return True
 
 
 def _size(texts: list[str]) -> SizeRange:

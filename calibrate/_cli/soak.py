@@ -7,17 +7,17 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
-from calibrate._cli import children, fleet, writing
+from calibrate._cli import children, fleet
 from calibrate._cli.interval import exact_interval
+from calibrate._cli.paths import Save, with_results
 from calibrate._model.errors import UsageError, worst_status
-from calibrate._reporting import results
+from calibrate._reporting.stored import Results
 from calibrate._support.text import table
 
 # It ends with its parent, even one that was killed outright.
 _BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
-_WORST_FIRST = ("wrong-result", "violation", "calibration-failure")
+_WORST_FIRST = ("hung", "wrong-result", "violation", "calibration-failure")
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--load", type=int, default=0, metavar="N", help="busy processes to run beside them"
     )
-    parser.add_argument(
-        "--json", metavar="FILE", type=Path, help="write every run's reports to FILE"
-    )
+    parser.add_argument("--json", metavar="FILE", help="write every run's reports to FILE")
     fleet.declare(parser, needs_devices=False)
 
 
@@ -40,23 +38,21 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.devices is not None:
         devices = [*fleet.parse_devices(arguments.devices)]
     runner = fleet.Fleet(arguments)
-    try:
-        with busy_processes(arguments.load):
-            runner.run(devices, arguments.n)
-    finally:
-        # Also when interrupted, since these runs may have taken hours.
-        if runs := runner.finished:
-            try:
-                _print_counts(runs)
-            finally:
-                if arguments.json:
-                    _save(arguments.json, runs)
-    return worst_status(run.status for run in runs)
 
+    def soak(save: Save) -> int:
+        def keep(run: fleet.Run) -> None:
+            save(check.report() for check in run.results.checks)
 
-def _save(path: Path, runs: list[fleet.Run]) -> None:
-    with writing(path):
-        results.write(path, [check for run in runs for check in run.results.checks], {})
+        try:
+            with busy_processes(arguments.load):
+                runner.run(devices, arguments.n, keep)
+        finally:
+            # Also when interrupted, since these runs may have taken hours.
+            if runner.finished:
+                _print_counts(runner.finished)
+        return worst_status(run.status for run in runner.finished)
+
+    return with_results(arguments.json, soak)
 
 
 def _print_counts(runs: list[fleet.Run]) -> None:
@@ -71,14 +67,16 @@ def _print_counts(runs: list[fleet.Run]) -> None:
     print("", *table(("verdict", "runs", "95% interval", "test"), rows), sep="\n")
 
 
-def _verdicts(results: results.Results) -> dict[str, str]:
+def _verdicts(results: Results) -> dict[str, str]:
     """A test that passes counts as a pass, even where its check is a negative control."""
-    found = {(check["test"], check["verdict"]) for check in results.checks}
+    found = {(check.test, check.verdict) for check in results.checks}
+    # A run that was killed has its checks, but no outcomes.
+    outcomes = {test: "no-result" for test, _ in found if test} | results.tests
     return {
         test: "pass"
         if outcome == "passed"
         else next((verdict for verdict in _WORST_FIRST if (test, verdict) in found), outcome)
-        for test, outcome in results.tests.items()
+        for test, outcome in outcomes.items()
     }
 
 

@@ -41,4 +41,4 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _calibrated(run: fleet.Run) -> int:
-    return sum(check["verdict"] == "calibrated" for check in run.results.checks)
+    return sum(check.verdict == "calibrated" for check in run.results.checks)

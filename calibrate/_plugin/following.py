@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Generator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from calibrate._check.surroundings import Surroundings
+from calibrate._model.verdicts import INCOMPLETE
 from calibrate._plugin import outcomes
+from calibrate._plugin.keeper import Keeper, entry_for
 from calibrate._plugin.settings import SETTINGS
+from calibrate._support import runner
 
 if TYPE_CHECKING:
+    from calibrate._check.check import Check
     from calibrate._check.overlap import Overlap
+    from calibrate._reporting.report import Report
+
+_OVERLAP: pytest.StashKey[Overlap] = pytest.StashKey()
 
 
 def overlap_for(item: pytest.Item) -> Overlap:
@@ -21,7 +29,7 @@ def overlap_for(item: pytest.Item) -> Overlap:
     from calibrate._check.overlap import Overlap
 
     chosen = item.config.stash[SETTINGS]
-    item.stash[outcomes.OVERLAP] = made = Overlap(
+    item.stash[_OVERLAP] = made = Overlap(
         Surroundings(
             item.config.rootpath,
             _test_name(item),
@@ -41,53 +49,108 @@ def _test_name(item: pytest.Item) -> str:
     return head if grouped and group else item.nodeid
 
 
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if config.stash[SETTINGS].only:
-        uses = {item: "overlap" in getattr(item, "fixturenames", ()) for item in items}
-        config.hook.pytest_deselected(items=[item for item in items if not uses[item]])
-        items[:] = [item for item in items if uses[item]]
+class Following:
+    def __init__(self, config: pytest.Config, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._test = ""
+        self._checks: list[Check] = []  # made since this test's set-up began
+        self._sent: set[str] = set()
+        self._excused = False
+        runner.followers.append(self._follow)
+        config.add_cleanup(partial(runner.followers.remove, self._follow))
+        runner.excusers.append(self._excuse)
+        config.add_cleanup(partial(runner.excusers.remove, self._excuse))
+        runner.savers.append(self._save)
+        config.add_cleanup(partial(runner.savers.remove, self._save))
 
+    def _follow(self, check: Check) -> None:
+        self._checks.append(check)
 
-@pytest.hookimpl(specname="pytest_runtest_call", tryfirst=True)
-def pytest_runtest_call_before(item: pytest.Item) -> None:
-    """A rerun gets the first run's violation again, not a second chance."""
-    __tracebackhide__ = True
-    if outcomes.ESCAPED in item.stash:
-        raise item.stash[outcomes.ESCAPED]
+    def _excuse(self) -> None:
+        self._excused = True
 
+    def _save(self, report: dict[str, Any], rank: int) -> None:
+        self._keeper.add([entry_for(report, rank, self._test)])
 
-@pytest.hookimpl(specname="pytest_runtest_call", trylast=True)
-def pytest_runtest_call_after(item: pytest.Item) -> None:
-    """Reached only if the test itself raised nothing."""
-    __tracebackhide__ = True
-    verdicts = outcomes.verdicts(item)
-    if "incomplete" in verdicts:
-        pytest.fail(
-            "A calibrate loop was left early or never run, so it is incomplete and proves nothing."
-            " Let it run to its end: no break or return.",
-            pytrace=False,
-        )
-    if outcomes.OVERLAP in item.stash and not verdicts:
-        item.warn(pytest.PytestWarning("This test asks for `overlap`, but makes no check with it."))
+    def _reports(self, item: pytest.Item) -> list[Report]:
+        owed = item.stash[_OVERLAP]._checks if _OVERLAP in item.stash else []
+        excused = self._excused
+        # One made without the fixture and never begun may be meant for a later test.
+        found = [(each, each.report) for each in self._checks if each._iterated or each in owed]
+        self._excused = excused  # our own look at the reports tells the test nothing
+        return [
+            report
+            for check, report in found
+            if report.verdict != INCOMPLETE or check in owed or not excused
+        ]
 
+    def require_complete(self, item: pytest.Item) -> None:
+        __tracebackhide__ = True
+        reports = self._reports(item)
+        if any(report.verdict == INCOMPLETE for report in reports):
+            pytest.fail(
+                "A calibrate loop was left early or never run, so it is incomplete and proves"
+                " nothing. Let it run to its end: no break or return.",
+                pytrace=False,
+            )
+        if _OVERLAP in item.stash and not reports:
+            unused = "This test asks for `overlap`, but makes no check with it."
+            item.warn(pytest.PytestWarning(unused))
 
-def pytest_runtest_logfinish() -> None:
-    if lock := sys.modules.get("calibrate._device.lock"):
-        lock.release_all()
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        if config.stash[SETTINGS].only:
+            uses = {item: "overlap" in getattr(item, "fixturenames", ()) for item in items}
+            config.hook.pytest_deselected(items=[item for item in items if not uses[item]])
+            items[:] = [item for item in items if uses[item]]
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
+        self._test, self._checks, self._sent = _test_name(item), [], set()
+        self._excused = False
+        yield
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_makereport(
-    item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, Any, None]:
-    report = (yield).get_result()
-    if call.excinfo or outcomes.OVERLAP in item.stash:
-        outcomes.amend(item, report, call.excinfo.value if call.excinfo else None)
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """A rerun gets the first run's violation again, not a second chance."""
+        __tracebackhide__ = True
+        if outcomes.ESCAPED in item.stash:
+            raise item.stash[outcomes.ESCAPED]
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        error = call.excinfo.value if call.excinfo else None
+        if error or self._checks or _OVERLAP in item.stash:
+            checks = self._reports(item)
+            self._attach(item, report, [*checks, *outcomes.reports_in(error)])
+            outcomes.amend(item, report, error, checks)
+        if report.when == "teardown" and _OVERLAP in item.stash:
+            del item.stash[_OVERLAP]  # items last for the whole run, and trials add up
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_report_teststatus(report: Any) -> tuple[str, str, str] | None:
-    if report.failed and getattr(report, "calibration_failure", False):
-        # A category of our own would lose the traceback.
-        return "error", "C", "CALIBRATION FAILURE"
-    return None
+    def _attach(self, item: pytest.Item, report: Any, checks: list[Report]) -> None:
+        """As plain data, which xdist and pytest-forked carry to the process that keeps it."""
+        entries = []
+        for check in checks:
+            # Until the teardown a loop may yet end: a subtest reports from inside one.
+            if check.verdict != INCOMPLETE or report.when == "teardown":
+                data = check.to_dict()
+                if data["id"] not in self._sent:
+                    self._sent.add(data["id"])
+                    entries.append(entry_for(data, check._rank, _test_name(item)))
+        if entries:
+            report.calibrate_checks = entries
+
+    def pytest_runtest_logfinish(self) -> None:
+        if lock := sys.modules.get("calibrate._device.lock"):
+            lock.release_all()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
+        if report.failed and getattr(report, "calibration_failure", False):
+            # A category of our own would lose the traceback.
+            return "error", "C", "CALIBRATION FAILURE"
+        return None

@@ -15,12 +15,13 @@ from calibrate._support import runner
 if TYPE_CHECKING:
     from calibrate._check.overlap import Overlap
 
+_FOLLOWING = "calibrate-following"
 # Name, the flag's value (None for a switch), and help.
 _OPTIONS = (
     ("failure", "error|skip", "what a calibration failure is (default: error, exit status 75)"),
     ("refresh", None, "ignore stored profiles and measure them again"),
     ("cache", "DIR", "the folder that profiles are written to (default: the user's cache)"),
-    ("json", "FILE", "write every check's report to FILE"),
+    ("json", "FILE", "write every check's report to FILE, which may hold {rank} and {pid}"),
     ("only", None, "run just the tests that use `overlap`, save their profiles and skip them"),
     ("lock", "SECONDS|off", "how long a check waits for its turn on the device (default: 300)"),
 )
@@ -68,14 +69,32 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _activate(config: pytest.Config) -> None:
-    if not config.pluginmanager.has_plugin("calibrate-session"):
-        from calibrate._plugin import following
+    if not config.pluginmanager.has_plugin(_FOLLOWING):
+        from calibrate._plugin.following import Following
+        from calibrate._plugin.keeper import Keeper
         from calibrate._plugin.session import Session
         from calibrate._plugin.settings import SETTINGS, Settings
 
         config.stash[SETTINGS] = settings = Settings(config)
-        config.pluginmanager.register(Session(config, settings.json), "calibrate-session")
-        config.pluginmanager.register(following, "calibrate-following")
+        keeper = Keeper(config, settings.json)
+        config.pluginmanager.register(keeper, "calibrate-keeper")
+        config.pluginmanager.register(Session(config, keeper), "calibrate-session")
+        config.pluginmanager.register(Following(config, keeper), _FOLLOWING)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    # pytest-forked makes each check in a child, which cannot activate the plugin in its parent.
+    forked = getattr(session.config.option, "forked", None)
+    if forked or (forked is False and any(i.get_closest_marker("forked") for i in session.items)):
+        _activate(session.config)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """Reached if the test raised nothing. Here, since the test itself may activate the plugin."""
+    __tracebackhide__ = True
+    if following := item.config.pluginmanager.get_plugin(_FOLLOWING):
+        following.require_complete(item)
 
 
 @pytest.fixture

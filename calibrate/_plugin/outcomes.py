@@ -3,60 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
+from calibrate._model.verdicts import CALIBRATED, CALIBRATION_FAILURE, INCOMPLETE
 from calibrate._plugin.settings import SETTINGS
-from calibrate._reporting.errors import (
-    CalibrationError,
-    OrderingViolation,
-    VerdictError,
-    WrongResult,
-)
+from calibrate._reporting.errors import CalibrationError, VerdictError
+from calibrate._reporting.report import Report
 
-if TYPE_CHECKING:
-    from calibrate._check.overlap import Overlap
-
-OVERLAP: pytest.StashKey[Overlap] = pytest.StashKey()
 ESCAPED = pytest.StashKey[BaseException]()  # the runtime's fault, which no rerun may undo
-_REPORTED = pytest.StashKey[set[str]]()
 
 
-def verdicts(item: pytest.Item) -> list[str]:
-    overlap = item.stash.get(OVERLAP, None)
-    return [check.report.verdict for check in overlap._checks] if overlap else []
+def reports_in(error: BaseException | None) -> list[Report]:
+    """These may come from checks in another process."""
+    return [each.report for each in _chain(error) if isinstance(each, VerdictError)]
 
 
-def amend(item: pytest.Item, report: Any, error: BaseException | None) -> None:
+def amend(
+    item: pytest.Item, report: Any, error: BaseException | None, checks: list[Report]
+) -> None:
     """Attributes set here are plain data, which xdist carries to its controller."""
-    if checks := _new_reports(item, error, everything=report.when == "call" or error is not None):
-        report.calibrate_checks = checks
-    faults = [each for each in _chain(error) if isinstance(each, OrderingViolation | WrongResult)]
+    if _unittest_expected(item, error) and checks and checks[-1].verdict == CALIBRATION_FAILURE:
+        error = CalibrationError(checks[-1])
+    faults = [each for each in _chain(error) if _is_fault(each)]
     settings = item.config.stash[SETTINGS]
     if faults and not (hasattr(report, "wasxfail") and error in faults):
         item.stash[ESCAPED] = faults[0]
+        report.calibrate_fault = True
         if report.skipped:
             _fail(item, report, faults[0])
     elif error and all(isinstance(each, CalibrationError) for each in _leaves(error)):
+        reason = str(next(_leaves(error))).splitlines()[0]
         if ESCAPED in item.stash:
             _fail(item, report, item.stash[ESCAPED])
         elif settings.skip_failures:
-            _skip(item, report, str(next(_leaves(error))).splitlines()[0])
+            _skip(item, report, reason)
         else:
-            report.calibration_failure = True
+            report.calibration_failure = reason
             _fail(item, report, None if report.failed else error)
-    elif settings.only and report.when == "call" and _only_calibrated(item, error):
+    elif settings.only and report.when == "call" and _only_calibrated(error, checks):
         _skip(item, report, "calibrated")
 
 
-def _only_calibrated(item: pytest.Item, error: BaseException | None) -> bool:
-    # What a test asserts after its loop, `pytest.raises` included, expects a verdict.
-    expects_verdict = isinstance(error, AssertionError | pytest.fail.Exception)
-    found = verdicts(item)
-    return error is None or (
-        expects_verdict and "calibrated" in found and "incomplete" not in found
+def _is_fault(error: BaseException) -> bool:
+    return isinstance(error, VerdictError) and not isinstance(error, CalibrationError)
+
+
+def _unittest_expected(item: pytest.Item, error: BaseException | None) -> bool:
+    """For `expectedFailure`, pytest drops the test's error and raises an xfail of its own."""
+    return (
+        isinstance(error, pytest.xfail.Exception)
+        and error.__context__ is None
+        and hasattr(item, "addExpectedFailure")
     )
+
+
+def _only_calibrated(error: BaseException | None, checks: list[Report]) -> bool:
+    # What a test asserts after its loop, `pytest.raises` included, expects a verdict.
+    expects_verdict = isinstance(error, (AssertionError, pytest.fail.Exception))
+    found = {check.verdict for check in checks}
+    return error is None or (expects_verdict and CALIBRATED in found and INCOMPLETE not in found)
 
 
 def _fail(item: pytest.Item, report: Any, error: BaseException | None) -> None:
@@ -73,24 +80,6 @@ def _skip(item: pytest.Item, report: Any, reason: str) -> None:
     vars(report).pop("wasxfail", None)
     path, line, _ = item.reportinfo()
     report.outcome, report.longrepr = "skipped", (str(path), (line or 0) + 1, f"Skipped: {reason}")
-
-
-def _new_reports(
-    item: pytest.Item, error: BaseException | None, *, everything: bool
-) -> list[dict[str, Any]]:
-    overlap = item.stash.get(OVERLAP, None)
-    found = [check.report for check in overlap._checks] if overlap else []
-    found += [each.report for each in _chain(error) if isinstance(each, VerdictError)]
-    new = []
-    for report in found:
-        reported = item.stash.setdefault(_REPORTED, set())
-        data = report.to_dict()
-        if data["id"] not in reported and (everything or report.verdict != "incomplete"):
-            reported.add(data["id"])
-            new.append(
-                {"rank": report._rank, "report": data | {"test": data["test"] or item.nodeid}}
-            )
-    return new
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

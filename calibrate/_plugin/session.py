@@ -1,98 +1,90 @@
-"""Collects the run's reports, for the summary, the results file and the exit status."""
+"""Follows the run's reports, to give its exit status and end it with the table of checks."""
 
 from __future__ import annotations
 
-import os
-from collections import Counter
 from collections.abc import Generator
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 
 from calibrate._model.errors import CALIBRATION_FAILURE_STATUS
+from calibrate._plugin.keeper import Keeper
 from calibrate._ranks import job
 
 
 class Session:
-    def __init__(self, config: pytest.Config, json: Path | None) -> None:
+    def __init__(self, config: pytest.Config, keeper: Keeper) -> None:
+        self._plugins = config.pluginmanager
         self._is_worker = hasattr(config, "workerinput")
-        self._json = json
-        self._checks: list[dict[str, Any]] = []
+        self._keeper = keeper
         self._outcomes: dict[str, str] = {}
-        self._calibration_failures = 0
-        self._json_error = ""
+        self._uncalibrated: set[str] = set()  # tests
+        self._calibration_failures = 0  # in the count of `session.testsfailed`
+        self._saw_fault = False
+        self._stopped_itself = False
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._outcomes[report.nodeid] = report.outcome
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
-        self._checks += getattr(report, "calibrate_checks", ())
-        if (
-            self._json
-            and report.outcome != "rerun"
-            and (report.when == "call" or not report.passed)
-        ):
-            self._outcomes[report.nodeid] = report.outcome
-        when = report.when
-        if report.failed and getattr(report, "calibration_failure", False):
-            self._calibration_failures += 1
+        if self._is_worker:
+            yield
+            return
+        # Taken off the report, which pytest holds until the run ends.
+        self._keeper.add(vars(report).pop("calibrate_checks", ()))
+        self._saw_fault |= report.failed and hasattr(report, "calibrate_fault")
+        reason = getattr(report, "calibration_failure", "") if report.failed else ""
+        when, passed = report.when, report.passed
+        if reason:
+            self._uncalibrated.add(report.nodeid)
             # JUnit XML writes a <failure> for the call phase, and an <error> for any other.
-            if when == "call" and not self._is_worker:
-                report.when = "calibration"
+            report.when = "calibration" if when == "call" else when
+        session = cast(pytest.Session, self._plugins.get_plugin("session"))
+        failed_before = session.testsfailed
         yield
         report.when = when
+        # pytest fails a test that had passed, at this point, when one of its subtests failed.
+        if reason or (passed and report.nodeid in self._uncalibrated):
+            self._calibration_failures += session.testsfailed - failed_before
+        if reason and when != "teardown":
+            self._reword_junit_error(report, reason)
+        if report.outcome != "rerun" and (when == "call" or not report.passed):
+            self._outcomes[report.nodeid] = report.outcome
+
+    def _reword_junit_error(self, report: Any, reason: str) -> None:
+        """pytest words every such <error> "failed on setup", and has no hook to change that."""
+        for plugin in self._plugins.get_plugins():
+            if type(plugin).__name__ == "LogXML":
+                plugin.node_reporter(report).nodes[-1].set("message", reason)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # --stepwise and xdist's --maxfail stop at a failure by raising a subclass.
+        self._stopped_itself = KeyboardInterrupt in excinfo.type.__mro__[1:]
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._is_worker:
             return
-        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and (
-            0 < session.testsfailed <= self._calibration_failures
-        ):
-            session.exitstatus = CALIBRATION_FAILURE_STATUS
-        if self._json and not self._write_results(self._json):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        if job.channels:
-            session.exitstatus = job.agree_on_exit_status(int(session.exitstatus))
+        status = self._status(session)
+        self._keeper.finish(self._outcomes, status)
+        if self._keeper.error:
+            status = pytest.ExitCode.TESTS_FAILED
+        session.exitstatus = job.agree_on_exit_status(int(status)) if job.channels else status
 
-    def _write_results(self, path: Path) -> bool:
-        from calibrate._reporting import results
-
-        rank = max((check["rank"] for check in self._checks), default=0)
-        path = Path(os.fspath(path).replace("{rank}", str(rank)))
-        try:
-            results.write(path, [check["report"] for check in self._checks], self._outcomes)
-        except OSError as error:
-            self._json_error = f"calibrate: cannot write {path}: {error.strerror}"
-        return not self._json_error
+    def _status(self, session: pytest.Session) -> int:
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED or self._stopped_itself:
+            if 0 < session.testsfailed <= self._calibration_failures:
+                return CALIBRATION_FAILURE_STATUS
+            if self._saw_fault or self._calibration_failures:
+                return pytest.ExitCode.TESTS_FAILED
+        return session.exitstatus
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._json_error:
-            terminalreporter.line(self._json_error, red=True)
-        # Ranks share their verdicts, so the first speaks for all.
-        if reports := [check["report"] for check in self._checks if check["rank"] == 0]:
+        if self._keeper.error:
+            terminalreporter.line(self._keeper.error, red=True)
+        if self._keeper.summary.verdicts:
             terminalreporter.section("calibrate")
-            for line in _summary(reports):
+            for line in self._keeper.summary.lines():
                 terminalreporter.line(line)
-
-
-def _summary(reports: list[dict[str, Any]]) -> list[str]:
-    from calibrate._reporting.explain import title, verdict_text
-    from calibrate._support.text import duration, ratio, size_text, table
-
-    rows = [
-        (
-            verdict_text(report),
-            "gated" if report["gated"] else size_text(report["size"]),
-            ratio(report["margin"] if report["verdict"] == "pass" else None),
-            report["clean_reads"] if report["verdict"] == "pass" else "-",
-            report["profile"],
-            duration(report["elapsed_ns"]),
-            title(report),
-        )
-        for report in reports
-    ]
-    counts = Counter(report["verdict"].replace("-", " ") for report in reports)
-    return [
-        *table(("verdict", "size", "margin", "clean", "profile", "time", "check"), rows),
-        "checks: " + ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items())),
-    ]

@@ -10,6 +10,7 @@ import pytest
 from calibrate._check.surroundings import parse_lock, parse_switch
 from calibrate._model.errors import UsageError
 from calibrate._plugin.hooks import lookup
+from calibrate._support.files import why_not_an_output
 
 
 class Settings:
@@ -24,15 +25,22 @@ class Settings:
         except UsageError as error:
             raise pytest.UsageError(f"calibrate: {error}") from None
         self.skip_failures = failure == "skip"
-        self.cache, self.json = _path(config, "cache"), _path(config, "json")
+        cache, json = _path(config, "cache"), _path(config, "json")
+        if json and (why := why_not_an_output(json)):
+            source, text = lookup(config, "json")
+            raise pytest.UsageError(f"calibrate: {source} takes a file's name, and {text!r} {why}.")
+        self.cache = Path(cache) if cache else None
+        self.json = json  # with its placeholders
 
 
-def _path(config: pytest.Config, name: str) -> Path | None:
+def _path(config: pytest.Config, name: str) -> str | None:
     source, text = lookup(config, name)
     if not text:
         return None
     ini = config.inipath if source == f"calibrate_{name}" else None
-    return (ini.parent if ini else config.invocation_params.dir) / os.path.expanduser(text)
+    return os.path.join(
+        ini.parent if ini else config.invocation_params.dir, os.path.expanduser(text)
+    )
 
 
 SETTINGS = pytest.StashKey[Settings]()

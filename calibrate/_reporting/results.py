@@ -1,36 +1,59 @@
-"""The results file: every check's report, and every test's outcome."""
+"""Writes the results file: every check's report, every test's outcome, and the exit status."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from calibrate._support.files import BadFile, read_document, write_document
+from calibrate._support.growing import GrowingFile
 
 FORMAT, VERSION = "calibrate-results", 1
-_LARGEST_BYTES = 1 << 30
 
 
-@dataclass(frozen=True)
-class Results:
-    checks: list[dict[str, Any]]
-    tests: dict[str, str]
+class Writer:
+    """Keeps a valid file at `path` while checks end. Its exit status is null until `finish`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = GrowingFile(path)
+        self._file.extend(f'{{"format": "{FORMAT}", "format_version": {VERSION}, '.encode())
+        self._file.extend(b'"checks": [')
+        self._separator = b"\n"
+
+    @property
+    def scratch(self) -> Path:
+        """A private folder that lasts until `finish`."""
+        return self._file.scratch
+
+    def add(self, checks: Iterable[Mapping[str, Any]]) -> None:
+        for check in checks:
+            self._file.extend(self._separator + json.dumps(check, allow_nan=False).encode())
+            self._separator = b",\n"
+        self._file.publish(self.path, _ending({}, None))
+
+    def finish(self, tests: Mapping[str, str], exit_status: int | None) -> None:
+        try:
+            self._file.publish(self.path, _ending(tests, exit_status), durable=True)
+        finally:
+            self._file.close()
 
 
-def write(path: Path, checks: list[dict[str, Any]], tests: dict[str, str]) -> None:
-    document = {"format": FORMAT, "format_version": VERSION, "tests": tests, "checks": checks}
-    write_document(path, document, indent=None)
+def _ending(tests: Mapping[str, str], exit_status: int | None) -> bytes:
+    return (
+        f'\n], "tests": {json.dumps(tests)}, "exit_status": {json.dumps(exit_status)}}}\n'.encode()
+    )
 
 
-def read(path: Path) -> Results:
+def write(
+    path: Path,
+    checks: Iterable[Mapping[str, Any]],
+    tests: Mapping[str, str],
+    exit_status: int | None = None,
+) -> None:
+    writer = Writer(path)
     try:
-        document = read_document(path, FORMAT, VERSION, _LARGEST_BYTES)
-    except FileNotFoundError:
-        raise BadFile("there is no such file") from None
-    checks, tests = document.get("checks"), document.get("tests")
-    if not isinstance(checks, list) or not all(isinstance(check, dict) for check in checks):
-        raise BadFile("its checks are not a list of reports")
-    if not isinstance(tests, dict):
-        raise BadFile("its tests are not an object")
-    return Results(checks, tests)
+        writer.add(checks)
+    finally:
+        writer.finish(tests, exit_status)

@@ -1,4 +1,8 @@
-"""What the library knows of the test run around it. The plugin fills it in."""
+"""What the library knows of the test run around it. The plugin fills it in.
+
+Each list has an entry for each run in this process. Runs nest, as under pytester, and a check
+belongs to the innermost.
+"""
 
 from __future__ import annotations
 
@@ -6,24 +10,39 @@ from collections.abc import Callable
 from typing import Any
 
 stderr = 2  # under pytest, a descriptor that it does not capture
-activators: list[Callable[[], None]] = []  # one for each pytest run in this process
+activators: list[Callable[[], None]] = []
 followers: list[Callable[[Any], None]] = []
-savers: list[Callable[[dict[str, Any]], None]] = []
+excusers: list[Callable[[], None]] = []
+savers: list[Callable[[dict[str, Any], int], None]] = []
 
 
 def activate() -> None:
-    for activator in activators:
+    for activator in activators[-1:]:
         activator()
 
 
 def announce(check: object) -> None:
     """A `Check` has been made, with the fixture or without."""
     activate()
-    for follower in followers:
+    for follower in followers[-1:]:
         follower(check)
 
 
-def before_dying(report: dict[str, Any]) -> None:
+def excuse() -> None:
+    """The test is being told that a loop is unfinished, by an error or by its report.
+
+    If it passes all the same it expected that, and its checks without the fixture do not fail it.
+    """
+    for excuser in excusers[-1:]:
+        excuser()
+
+
+def check_ended(report: dict[str, Any], rank: int = 0) -> None:
+    """A check has its verdict, which must outlive whatever the rest of its test does."""
+    for saver in savers[-1:]:
+        saver(report, rank)
+
+
+def before_dying(report: dict[str, Any], rank: int = 0) -> None:
     """The watchdog is about to end the process. Called on its thread, with the stuck check."""
-    for saver in savers:
-        saver(report)
+    check_ended(report, rank)

@@ -43,6 +43,8 @@ for line in sys.stdin:
     [
         ([], {}, 0, "pass"),
         (["--waits"], {"device": "waits=1"}, 0, "pass"),
+        ([], {"each_trial": "os.write(1, b'\\xef\\xbb\\xbf')"}, 0, "pass"),
+        ([], {"each_trial": "answer['value'] = [[float(asked['token'])]]"}, 0, "pass"),
         ([], {"device": "waits=1"}, 1, "violation"),
         ([], {"device": "launch_share=1"}, 75, "calibration-failure"),
         ([], {"each_trial": "answer['value'] = [0]"}, 1, "wrong-result"),
@@ -50,7 +52,9 @@ for line in sys.stdin:
 )
 def test_statuses_and_results(probe, tmp_path, flags, how, status, verdict):
     assert probe("--json", str(tmp_path / "out.json"), *flags, **how)[0] == status
-    assert json.loads((tmp_path / "out.json").read_text())["checks"][0]["verdict"] == verdict
+    results = json.loads((tmp_path / "out.json").read_text())
+    assert [check["verdict"] for check in results["checks"]] == [verdict]
+    assert results["exit_status"] == status
 
 
 def test_a_probe_has_a_profile(probe, tmp_path):
@@ -69,6 +73,11 @@ def test_a_probe_has_a_profile(probe, tmp_path):
         ("del answer['read_ns']", "without read_ns"),
         ("answer['read_ns'] = -1", "read_ns must be"),
         ("print('CALIBRATE {')", "not JSON"),
+        *(
+            (f"answer['value'] = {value}", "bad answer: value must be")
+            for value in ("str(asked['token'])", "{}", "None", "True", "[[1, '1']]")
+        ),
+        ("os.write(1, 'CALIBRATE {}\\n'.encode('utf-16'))", "prints UTF-16"),
         ("answer = 7", "not a JSON object"),
         ("while True: sys.stdout.write('x' * 9999)", "a line of more than"),
     ],

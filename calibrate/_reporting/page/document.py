@@ -4,41 +4,61 @@ from __future__ import annotations
 
 import html
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import resources
 
 from calibrate._device.identity import model_name
 from calibrate._reporting.explain import Data, details, title, verdict_text
 from calibrate._reporting.page import plots
+from calibrate._reporting.stored import StoredCheck
 from calibrate._support.text import duration, printable
 
+_UNKNOWN = "a later release's verdict"
 # Worst first, which is the page's order.
 _COLOURS = {
+    "hung": "bad",
     "violation": "bad",
     "wrong-result": "bad",
     "calibration-failure": "doubt",
     "incomplete": "doubt",
+    _UNKNOWN: "doubt",
     "pass": "good",
     "calibrated": "void",
 }
 _INDEX_OPEN_UP_TO = 30
 _NO_INDEX_UP_TO = 3
+# A browser must be able to open the page, however many checks there are.
+_PASSES_DRAWN = 100
+_DRAWN_BYTES = 6_000_000  # some 700 failures
+_LISTED_BYTES = 3_500_000  # some 15,000 lines
+_INDEX_BYTES = 400_000
 
 
 @dataclass(frozen=True)
-class Entry:
-    verdict: str
+class _Entry:
+    check: StoredCheck
+    severity: int  # 0 is the worst
     heading: str
-    body: str
+    summary: str
+
+    @property
+    def failed(self) -> bool:
+        return self.check.verdict not in ("pass", "calibrated")
 
 
 def _plain(text: object) -> str:
     return html.escape(printable(text))
 
 
-def entry_for(check: Data) -> Entry:
-    colour = _COLOURS[check["verdict"]]
-    heading = f'<span class="{colour}">{_plain(verdict_text(check))}</span> {_plain(title(check))}'
+def _entry(check: StoredCheck) -> _Entry:
+    report, verdict = check.report(), check.verdict if check.verdict in _COLOURS else _UNKNOWN
+    label = f'<span class="{_COLOURS[verdict]}">{_plain(verdict_text(report))}</span>'
+    heading = f"{label} {_plain(title(report))}"
+    return _Entry(check, list(_COLOURS).index(verdict), heading, report["summary"])
+
+
+def _body(check: Data) -> str:
     facts = [
         model_name(check["device"]) if check["device"] else "",
         f"{check['rank_count']} ranks" if check["rank_count"] > 1 else "",
@@ -55,23 +75,56 @@ def entry_for(check: Data) -> Entry:
         parts.append(
             f"<details><summary>Where the read was stuck</summary><pre>{stack}</pre></details>"
         )
-    return Entry(check["verdict"], heading, "".join(parts))
+    return "".join(parts)
 
 
-def page(entries: list[Entry]) -> str:
-    entries = sorted(entries, key=lambda each: (list(_COLOURS).index(each.verdict), each.heading))
-    counts = Counter(entry.verdict for entry in entries)
-    totals = ", ".join(f"{count} {verdict.replace('-', ' ')}" for verdict, count in counts.items())
-    index = ""
-    if len(entries) > _NO_INDEX_UP_TO:
-        links = "".join(
-            f'<p><a href="#c{n}">{each.heading}</a></p>' for n, each in enumerate(entries)
-        )
-        opened = " open" if len(entries) <= _INDEX_OPEN_UP_TO else ""
-        index = f"<details{opened}><summary>All checks</summary>{links}</details>"
-    sections = "\n".join(
-        f'<section id="c{n}"><h2>{each.heading}</h2>{each.body}</section>'
-        for n, each in enumerate(entries)
+def _within(budget: int, pieces: Iterable[str]) -> list[str]:
+    taken = []
+    for piece in pieces:
+        budget -= len(piece.encode())
+        if budget < 0:
+            break
+        taken.append(piece)
+    return taken
+
+
+def _index(entries: list[_Entry]) -> str:
+    if len(entries) <= _NO_INDEX_UP_TO:
+        return ""
+    every = (f'<p><a href="#c{n}">{each.heading}</a></p>' for n, each in enumerate(entries))
+    links = "".join(_within(_INDEX_BYTES, every))
+    opened = " open" if len(entries) <= _INDEX_OPEN_UP_TO else ""
+    return f"<details{opened}><summary>Index</summary>{links}</details>"
+
+
+def _undrawn(entries: list[_Entry]) -> str:
+    if not entries:
+        return ""
+    lines = _within(
+        _LISTED_BYTES,
+        (
+            f"<p>{each.heading}{f': {_plain(each.summary)}' if each.failed else ''}</p>"
+            for each in entries
+        ),
+    )
+    if len(lines) < len(entries):
+        lines.append(f"<p>And {len(entries) - len(lines)} that there is no room for.</p>")
+    opened = " open" if entries[0].failed else ""
+    summary = f"{len(entries)} more, not drawn. Report on fewer files to see their pictures."
+    return f"<details{opened}><summary>{summary}</summary>{''.join(lines)}</details>"
+
+
+def page(checks: Iterable[StoredCheck]) -> str:
+    entries = sorted(map(_entry, checks), key=lambda each: (each.severity, each.heading))
+    counts = Counter(entry.check.verdict.replace("-", " ") for entry in entries)
+    totals = _plain(", ".join(f"{count} {verdict}" for verdict, count in counts.items()))
+    worth_drawing = entries[: sum(each.failed for each in entries) + _PASSES_DRAWN]
+    sections = _within(
+        _DRAWN_BYTES,
+        (
+            f'<section id="c{n}"><h2>{each.heading}</h2>{_body(each.check.report())}</section>\n'
+            for n, each in enumerate(worth_drawing)
+        ),
     )
     style = resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8")
     return f"""<!doctype html>
@@ -85,7 +138,8 @@ def page(entries: list[Entry]) -> str:
 <p>Checks: {totals or "none"}.</p>
 <p class="faint">Reads are <b class="good">clean</b>, <b class="bad">suspect</b> or
 <b class="void">of no weight</b>.</p>
-{index}
-{sections}
+{_index(entries[: len(sections)])}
+{"".join(sections)}
+{_undrawn(entries[len(sections) :])}
 </html>
 """

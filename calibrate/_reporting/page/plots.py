@@ -13,7 +13,9 @@ from calibrate._support.text import duration
 _WIDTH, _HEIGHT = 360, 220
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 336, 8, 184
 _TIMELINE_ROWS = 12
-_SUSPECT = ("slow", "returned-early", "returned-on-release", "completed-across-read")
+_SUSPECT = ("slow", "returned-early", "returned-on-release")
+_COLOURS = {"clean": "good", "slow": "bad"}  # of a standing; any other is of no weight
+_IDLE_READS = 2  # a read no longer than this many idle ones did not wait for anything
 
 
 class _LogAxis:
@@ -62,10 +64,19 @@ def _frame(x: _LogAxis, y: _LogAxis, label: Callable[[int], str], x_title: str) 
     return shapes
 
 
-def _colour(trial: Data) -> str:
-    if trial["outcome"] == "clean":
-        return "good"
-    return "bad" if trial["outcome"] in _SUSPECT else "void"
+def _painter(check: Data) -> Callable[[Data], str]:
+    idle = [t["read_ns"] for t in check["observations"] if t["idle"] and t["phase"] != "warm-up"]
+    quick_ns = _IDLE_READS * median(idle) if idle else math.inf
+    return lambda trial: _COLOURS.get(trial.get("standing") or _standing(trial, quick_ns), "void")
+
+
+def _standing(trial: Data, quick_ns: float) -> str:
+    """Of a trial from a release that stored only the outcome."""
+    if trial["outcome"] == "completed-across-read":
+        return "void" if trial["read_ns"] <= quick_ns else "slow"
+    if trial["outcome"] in _SUSPECT:
+        return "slow"
+    return "clean" if trial["outcome"] == "clean" else "void"
 
 
 def _dot(x: float, y: float, colour: str) -> str:
@@ -81,7 +92,8 @@ def latency(check: Data) -> str:
     trials = [trial for trial in _measured(check) if trial["pending_before"]]
     if not trials:
         return _nothing(caption, "No read overlapped the successor.")
-    points = [(t["read_ns"] + t["remaining_ns"], t["read_ns"], _colour(t)) for t in trials]
+    colour = _painter(check)
+    points = [(t["read_ns"] + t["remaining_ns"], t["read_ns"], colour(t)) for t in trials]
     times = [time for left, read, _ in points for time in (left, read)]
     x, y = _LogAxis(times, _LEFT, _RIGHT), _LogAxis(times, _BOTTOM, _TOP)
     shapes = _frame(x, y, duration, "the successor's time left when the read began")
@@ -95,7 +107,9 @@ def _count(size: Any) -> float:
 
 def fit(check: Data) -> str:
     caption = "Calibration: the successor's duration, and the fit"
-    trials = [trial for trial in _measured(check) if trial["phase"] != "diagnosis"]
+    trials = [
+        trial for trial in _measured(check) if trial["phase"] != "diagnosis" and trial["size"]
+    ]
     if check["gated"] or not trials:
         return _nothing(
             caption, "Held by a gate, not sized." if check["gated"] else "Not measured."
@@ -113,7 +127,7 @@ def fit(check: Data) -> str:
     y = _LogAxis((time for _, time in points), _BOTTOM, _TOP)
     several = isinstance(trials[0]["size"], Mapping)
     shapes = _frame(x, y, "{:,}".format, "product of the knobs" if several else "size")
-    if check["per_task_ns"] is not None:
+    if None not in (check["per_task_ns"], check["overhead_ns"]):
         growth = max(size for size, _ in points) / smallest
         sizes = [smallest * growth ** (step / 24) for step in range(25)]
         line = (f"{x(s)},{y(check['overhead_ns'] + check['per_task_ns'] * s)}" for s in sizes)
@@ -133,6 +147,7 @@ def timeline(check: Data) -> str:
     for share in (0, 0.5, 1):
         x = _LEFT + share * (_RIGHT - _LEFT)
         shapes += _rule(x, _TOP, x, _BOTTOM), _text(x, _BOTTOM + 14, duration(share * longest))
+    colour = _painter(check)
     for row, trial in enumerate(trials):
         launch, lead, read, remaining = (trial[step] * scale for step in steps)
         top = round(_TOP + row * pitch, 1)
@@ -140,7 +155,7 @@ def timeline(check: Data) -> str:
         bars: Sequence[tuple[str, float, float]] = (
             ("launch", 0, launch),
             ("running", launch, lead + read + remaining),
-            (_colour(trial), launch + lead, max(read, 2)),
+            (colour(trial), launch + lead, max(read, 2)),
         )
         shapes += (
             f'<rect class="{kind}" x="{_LEFT + start:.1f}" y="{top}" width="{width:.1f}"'

@@ -1,0 +1,38 @@
+"""The table of checks that ends a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from calibrate._reporting.explain import title, verdict_text
+from calibrate._support.text import duration, ratio, size_text, table
+
+_HEADER = ("verdict", "size", "margin", "clean", "profile", "time", "check")
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.verdicts: Counter[str] = Counter()
+        self._rows: list[tuple[object, ...]] = []
+
+    def add(self, report: dict[str, Any]) -> None:
+        passed = report["verdict"] == "pass"
+        self.verdicts[report["verdict"]] += 1
+        self._rows.append(
+            (
+                verdict_text(report),
+                "gated" if report["gated"] else size_text(report["size"]),
+                ratio(report["margin"] if passed else None),
+                report["clean_reads"] if passed else "-",
+                report["profile"],
+                duration(report["elapsed_ns"]),
+                title(report),
+            )
+        )
+
+    def lines(self) -> list[str]:
+        counts = (
+            f"{n} {verdict.replace('-', ' ')}" for verdict, n in sorted(self.verdicts.items())
+        )
+        return [*table(_HEADER, self._rows), f"checks: {', '.join(counts)}"]

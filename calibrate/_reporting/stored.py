@@ -1,0 +1,127 @@
+"""Reads a results file, and refuses a malformed one by its key."""
+
+# No postponed annotations: msgspec evaluates them, and Python 3.9 has no `X | Y`.
+import marshal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Optional, Union
+
+from msgspec import Meta, Struct
+
+from calibrate._reporting.results import FORMAT, VERSION
+from calibrate._support.files import BadFile, read_document
+from calibrate._support.shapes import conform
+
+_LARGEST_BYTES = 1 << 30
+
+_Figure = Annotated[float, Meta(ge=-1e30, le=1e30)]  # so neither infinite nor NaN
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Knob = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+_Size = Union[_Knob, dict[str, _Knob], None]
+
+
+class _Host(Struct):
+    cpu: str
+
+
+class _Device(Struct):
+    host: _Host
+    runtime: dict[str, Any]
+    label: Optional[str]
+
+
+class _Trial(Struct):
+    trial: _Count
+    phase: str
+    size: _Size
+    idle: bool
+    outcome: str
+    launch_ns: _Figure
+    lead_ns: _Figure
+    read_ns: _Figure
+    remaining_ns: _Figure
+    pending_before: bool
+    standing: Optional[str] = None
+
+
+class _Check(Struct):
+    """The keys that the commands use."""
+
+    id: str
+    test: str
+    name: str
+    claim: str
+    gated: bool
+    verdict: str
+    summary: str
+    notes: list[str]
+    stack: Optional[str]
+    cause: Optional[str]
+    value: Optional[_Figure]
+    threshold: Optional[_Figure]
+    unit: Optional[str]
+    advice: Optional[str]
+    size: _Size
+    per_task_ns: Optional[_Figure]
+    overhead_ns: Optional[_Figure]
+    margin: Optional[_Figure]
+    profile: str
+    clean_reads: _Count
+    elapsed_ns: _Figure
+    device: Optional[_Device]
+    rank_count: _Count
+    ranks: list[_Count]
+    rank_settings: dict[str, str]
+    deciding: list[int]
+    observations: list[_Trial]
+
+    def __post_init__(self) -> None:
+        if not all(1 <= number <= len(self.observations) for number in self.deciding):
+            raise ValueError("`deciding` names a trial that is not in `observations`")
+        if self.cause and self.unit not in ("ns", "times") and None in (self.value, self.threshold):
+            raise ValueError("`cause` needs a `value` and a `threshold` in its `unit`")
+
+
+class _Run(Struct):
+    checks: list[Any]
+    tests: dict[Any, str]
+    exit_status: Optional[int] = None
+
+
+class StoredCheck:
+    """A report, packed: as dicts, a fleet's trials take five times the file's size."""
+
+    def __init__(self, report: dict[str, Any]) -> None:
+        self.id, self.test, self.verdict = (
+            report.get(key, "") for key in ("id", "test", "verdict")
+        )
+        self._packed = marshal.dumps(report)
+
+    def report(self) -> dict[str, Any]:
+        report: dict[str, Any] = marshal.loads(self._packed)
+        return report
+
+
+@dataclass(frozen=True)
+class Results:
+    checks: list[StoredCheck]
+    tests: dict[str, str]
+    exit_status: Optional[int] = None  # None where the run did not reach its end
+
+
+def read(path: Path) -> Results:
+    try:
+        document = read_document(path, FORMAT, VERSION, _LARGEST_BYTES, _pack)
+    except FileNotFoundError:
+        raise BadFile("there is no such file") from None
+    run = conform(document, _Run)
+    for number, check in enumerate(run.checks, 1):
+        # One that was not packed lacks a key, and is refused for that.
+        report = check.report() if isinstance(check, StoredCheck) else check
+        conform(report, _Check, f"its check {number}")
+    return Results(run.checks, run.tests, run.exit_status)
+
+
+def _pack(found: dict[str, Any]) -> object:
+    """The parser calls this as each object ends, so only one report is ever held unpacked."""
+    return StoredCheck(found) if "observations" in found and "verdict" in found else found
