@@ -13,14 +13,13 @@ from msgspec import Meta, Struct, structs
 from calibrate._device.identity import digest, model_name
 from calibrate._engine.records import Calibration
 from calibrate._support.files import BadFile, NewerFile, read_document
-from calibrate._support.shapes import conform
+from calibrate._support.shapes import Duration, conform
 
 FORMAT, VERSION = "calibrate-profile", 1
 _LARGEST_BYTES = 1 << 20
 _TIMES = ("window_ns", "smallest_window_ns", "idle_read_ns", "read_latency_ns")
 _FITTED = ("per_task_ns", "overhead_ns")
 
-_Time = Annotated[float, Meta(ge=0, le=1e18)]
 _Size = Annotated[tuple[int, ...], Meta(min_length=1)]
 
 
@@ -45,12 +44,12 @@ class _Check(Struct):
 
 class _Figures(Struct):
     size: _Size
-    window_ns: _Time
-    smallest_window_ns: _Time
-    idle_read_ns: _Time
-    read_latency_ns: _Time
-    per_task_ns: Optional[_Time]
-    overhead_ns: Optional[_Time]
+    window_ns: Duration
+    smallest_window_ns: Duration
+    idle_read_ns: Duration
+    read_latency_ns: Duration
+    per_task_ns: Optional[Duration]
+    overhead_ns: Optional[Duration]
 
 
 class _Stored(Struct):

@@ -10,11 +10,10 @@ from msgspec import Meta, Struct
 
 from calibrate._reporting.results import FORMAT, VERSION
 from calibrate._support.files import BadFile, read_document
-from calibrate._support.shapes import conform
+from calibrate._support.shapes import Figure, conform
 
 _LARGEST_BYTES = 1 << 30
 
-_Figure = Annotated[float, Meta(ge=-1e30, le=1e30)]  # so neither infinite nor NaN
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Knob = Annotated[int, Meta(ge=1, le=2**63 - 1)]
 _Size = Union[_Knob, dict[str, _Knob], None]
@@ -36,10 +35,10 @@ class _Trial(Struct):
     size: _Size
     idle: bool
     outcome: str
-    launch_ns: _Figure
-    lead_ns: _Figure
-    read_ns: _Figure
-    remaining_ns: _Figure
+    launch_ns: Figure
+    lead_ns: Figure
+    read_ns: Figure
+    remaining_ns: Figure
     pending_before: bool
     standing: Optional[str] = None
 
@@ -57,17 +56,17 @@ class _Check(Struct):
     notes: list[str]
     stack: Optional[str]
     cause: Optional[str]
-    value: Optional[_Figure]
-    threshold: Optional[_Figure]
+    value: Optional[Figure]
+    threshold: Optional[Figure]
     unit: Optional[str]
     advice: Optional[str]
     size: _Size
-    per_task_ns: Optional[_Figure]
-    overhead_ns: Optional[_Figure]
-    margin: Optional[_Figure]
+    per_task_ns: Optional[Figure]
+    overhead_ns: Optional[Figure]
+    margin: Optional[Figure]
     profile: str
     clean_reads: _Count
-    elapsed_ns: _Figure
+    elapsed_ns: Figure
     device: Optional[_Device]
     rank_count: _Count
     ranks: list[_Count]
