@@ -1,4 +1,8 @@
-"""Prove that reading a finished run's result does not wait for the run after it."""
+"""Prove claims about timing without a sleep and a threshold.
+
+Each claim is a function here, and a method of pytest's `overlap` fixture. It gives a `Check`: a
+loop of `Trial`s that sizes the work to the device, and ends in a `Report`.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from calibrate import successors
-    from calibrate._check.check import Check, does_not_wait, waits
+    from calibrate._check.check import Check
+    from calibrate._check.functions import (
+        does_not_block_loop,
+        does_not_wait,
+        releases_gil,
+        returns_early,
+        waits,
+    )
     from calibrate._check.overlap import Overlap
     from calibrate._check.trial import Trial
     from calibrate._model.errors import UsageError
@@ -25,7 +36,10 @@ __all__ = [
     "Trial",
     "UsageError",
     "WrongResult",
+    "does_not_block_loop",
     "does_not_wait",
+    "releases_gil",
+    "returns_early",
     "successors",
     "waits",
 ]
@@ -40,8 +54,6 @@ _HOMES = {
     "Overlap": "_check.overlap",
     "Report": "_reporting.report",
     "Trial": "_check.trial",
-    "does_not_wait": "_check.check",
-    "waits": "_check.check",
 }
 
 if not TYPE_CHECKING:
@@ -49,8 +61,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name == "successors":
             return import_module("calibrate.successors")
-        if name in _HOMES:
-            return getattr(import_module(f"calibrate.{_HOMES[name]}"), name)
+        if name in __all__:
+            return getattr(import_module(f"calibrate.{_HOMES.get(name, '_check.functions')}"), name)
         raise AttributeError(f"module 'calibrate' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

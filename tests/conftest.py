@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from calibrate._support import runner
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -26,6 +28,13 @@ def cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CALIBRATE_CACHE", str(folder))
     monkeypatch.setenv("CALIBRATE_LOCK", "off")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def unfollowed(monkeypatch):
+    """These tests leave loops early and expect every verdict, so this run does not judge them."""
+    for name in ("activators", "followers", "excusers", "savers"):
+        monkeypatch.setattr(runner, name, [])
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """A simulated device in virtual time, whose right verdict is known. Times are nanoseconds."""
 
+import json
 import math
 import random
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Optional
 
 import calibrate
+from calibrate._reporting.replay import replay
 
 US, MS, S = 1e3, 1e6, 1e9
 
@@ -35,7 +38,7 @@ class Device:
     waits: float = 0  # the chance that a read waits
     waits_for: float = 1  # this share of the time left
     waits_from: float = 0  # once this share of the work is done
-    shape: Callable | None = None  # (launch, work) of a size, for several knobs
+    shape: Optional[Callable] = None  # (launch, work) of a size, for several knobs
 
     def __post_init__(self):
         self.random = random.Random(self.seed)
@@ -93,7 +96,19 @@ class Device:
         check = claim(name, **keywords)
         with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
             self.feed(check)
+        assert_replays(check.report)
         return check.report
+
+
+def assert_replays(report):
+    stored = json.loads(json.dumps(report.to_dict()))
+    again = replay(stored)
+    assert (again.verdict, again.cause, again.summary, list(again.deciding)) == (
+        stored["verdict"],
+        stored["cause"],
+        stored["summary"],
+        stored["deciding"],
+    )
 
 
 def shapes():

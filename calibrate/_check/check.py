@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from calibrate._check.loop import Loop
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
-from calibrate._engine.records import DOES_NOT_WAIT, WAITS
+from calibrate._claims import CLAIMS
+from calibrate._engine.claim import Claim
 from calibrate._model.errors import UsageError
 from calibrate._model.options import Keywords, Options
 from calibrate._reporting.report import Report
 from calibrate._support import runner
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 
 class Check:
-    """Iterate it once. The loop ends quietly on a pass, and raises otherwise."""
+    """The loop that tests one claim. `calibrate.does_not_wait` and its fellows make one.
+
+    Iterate it once, to its end, and take one measurement in each `Trial`. The loop is the whole
+    experiment: warm-up, calibration, then evidence. It ends quietly on a pass.
+
+    Raises:
+        OrderingViolation: The claim is false.
+        WrongResult: `Trial.verify` failed.
+        CalibrationError: The experiment could not decide.
+        AssertionError: A trial hung, past `time_limit`.
+        UsageError: The loop did not follow the protocol.
+    """
 
     def __init__(
         self, name: str, claim: str, keywords: Keywords, surroundings: Surroundings
@@ -27,7 +36,7 @@ class Check:
         __tracebackhide__ = True
         if not isinstance(name, str):
             raise UsageError(f"A check's name must be a string, not {name!r}.")
-        self._loop = Loop(name, claim, Options.of(keywords), surroundings)
+        self._loop = Loop(name, CLAIMS[claim], _options(CLAIMS[claim], keywords), surroundings)
         self._iterated = False
         runner.announce(self)
 
@@ -44,17 +53,16 @@ class Check:
         return self._loop.report
 
 
-def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
-    """Check that a read does not wait for the successor.
-
-    Give `size=(smallest, largest)` or `gated=True`. The other keywords are `margin`, `trials`,
-    `max_window`, `time_limit`, `max_trials`, `device`, `cache`, `profiles`, `ranks` and `lock`.
-    """
+def _options(claim: Claim, keywords: Keywords) -> Options:
     __tracebackhide__ = True
-    return Check(name, DOES_NOT_WAIT, keywords, Surroundings.from_environment())
-
-
-def waits(name: str, **keywords: Unpack[Keywords]) -> Check:
-    """Check that a read, such as a synchronize, does wait. Takes `does_not_wait`'s keywords."""
-    __tracebackhide__ = True
-    return Check(name, WAITS, keywords, Surroundings.from_environment())
+    options, name = Options.of(keywords), claim.name.replace("-", "_")
+    if options.gated and not claim.gated:
+        raise UsageError(f"{name} has nothing for gated=True to hold. Give it a size instead.")
+    if claim.needs_size and options.size is None and not options.gated:
+        gate = f", or gated=True to hold the {claim.words.work}" if claim.gated else ""
+        raise UsageError(f"Pass size=(smallest, largest){gate}.")
+    if claim.fixed_margin is None:
+        return options
+    if "margin" in keywords:
+        raise UsageError(f"{name} takes no margin. Assert on report.share for a stricter test.")
+    return replace(options, margin=claim.fixed_margin)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 from uuid import uuid4
 
 from calibrate._device.differences import differences
-from calibrate._engine.ledger import Ledger
-from calibrate._engine.records import INCOMPLETE, PASS, VIOLATION, Decision, Observation
+from calibrate._engine import fit
+from calibrate._engine.classify import Judged
+from calibrate._engine.decide import share
+from calibrate._engine.weigh import Evidence
 from calibrate._model.options import Options
+from calibrate._model.verdicts import INCOMPLETE, PASS, VIOLATION, Decision
+from calibrate._reporting.replay import stored_trial
 
 FORMAT_VERSION = 1
 
@@ -29,23 +34,23 @@ class Context:
     id: str = field(default_factory=lambda: uuid4().hex)
 
 
-def describe(context: Context, ledger: Ledger, decision: Decision | None) -> dict[str, Any]:
-    plan, options = ledger.plan, context.options
+def describe(context: Context, evidence: Evidence, decision: Decision | None) -> dict[str, Any]:
+    limits, options = evidence.limits, context.options
     decision = decision or Decision(INCOMPLETE, "The loop has not run to its end.")
-    size = ledger.size
-    window = ledger.window(size) if size and ledger.at(size) else None
-    latency = ledger.read_latency() if decision.verdict == PASS else ledger.idle_read_ns
-    per_task, overhead = ledger.fit() or (None, None)
-    if plan.gated and options.size is not None:
-        size = plan.smallest
-    stacks = (each.seen.stack for each in reversed(ledger.observations) if each.seen.stack)
+    deciding = [evidence.judged[number - 1] for number in decision.deciding]
+    is_violation = decision.verdict == VIOLATION
+    has_size = options.size is not None and (limits.gated or evidence.reads)
+    window = evidence.level.window_ns if evidence.reads and not limits.gated else None
+    latency = fit.read_latency(evidence, passed=decision.verdict == PASS)
+    per_task, overhead = fit.line(evidence)
+    suspects = [each for each in deciding if each.slow_ranks] if is_violation else deciding
     return {
         "format_version": FORMAT_VERSION,
         "id": context.id,
         "test": context.test,
         "name": context.name,
-        "claim": plan.claim,
-        "gated": plan.gated,
+        "claim": evidence.claim.name,
+        "gated": limits.gated,
         "verdict": decision.verdict,
         "summary": decision.summary,
         "cause": decision.cause,
@@ -54,45 +59,39 @@ def describe(context: Context, ledger: Ledger, decision: Decision | None) -> dic
         "unit": decision.unit,
         "advice": decision.advice,
         "notes": list(decision.notes),
-        "size": options.shown(size) if size else None,
+        "size": options.shown(evidence.last.size) if has_size else None,
         "per_task_ns": per_task,
         "overhead_ns": overhead,
         "read_latency_ns": latency,
         "window_ns": window,
         "margin": window / latency if window and latency else None,
-        "clean_reads": len(ledger.clean),
+        "share": share(suspects) if decision.verdict in (PASS, VIOLATION) and window else None,
+        "clean_reads": sum(max(1, each.seen.reads) for each in evidence.run),
         "elapsed_ns": round(context.elapsed_ns),
         "profile": "off" if options.cache is False else context.profile,
         "device": context.devices[0] if context.devices else None,
         "rank_count": max(1, len(context.devices)),
-        "ranks": context.failed_ranks or _accused_ranks(context, decision),
+        "ranks": context.failed_ranks or (_slow_ranks(suspects) if is_violation else []),
         "rank_settings": differences([device["environment"] for device in context.devices]),
-        "stack": next(stacks, None),
-        "deciding": [each.number for each in decision.deciding],
-        "observations": [_observation(each, options) for each in ledger.observations],
+        "stack": decision.stack or (_stack(evidence) if is_violation else None),
+        "deciding": list(decision.deciding),
+        "limits": {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(limits).items()},
+        "observations": [
+            stored_trial(each, options.shown(each.request.size)) for each in evidence.judged
+        ],
     }
 
 
-def _accused_ranks(context: Context, decision: Decision) -> list[int]:
-    if decision.verdict != VIOLATION or len(context.devices) < 2:
+def _stack(evidence: Evidence) -> str | None:
+    """The latest that was caught in the act, or else the line that took the measurement."""
+    sampled = [each for each in evidence.judged if each.request.witness_ns] or evidence.slow
+    latest_first = (each.seen for each in reversed(sampled))
+    return max(latest_first, key=lambda seen: (seen.stack_caught, bool(seen.stack))).stack or None
+
+
+def _slow_ranks(trials: Sequence[Judged]) -> list[int]:
+    if len(trials[0].observation.by_rank) < 2:
         return []
-    counts = Counter(rank for each in decision.deciding for rank in each.suspect_ranks)
-    # A rank that was suspect just once beside the others' every time had a stall.
+    counts = Counter(rank for each in trials for rank in each.slow_ranks)
+    # A rank that was slow just once beside the others' every time had a stall.
     return sorted(rank for rank, count in counts.items() if 2 * count > max(counts.values()))
-
-
-def _observation(observation: Observation, options: Options) -> dict[str, Any]:
-    seen, request = observation.seen, observation.request
-    return {
-        "trial": observation.number,
-        "phase": request.phase,
-        "size": options.shown(request.size),
-        "idle": request.idle,
-        "outcome": observation.outcome,
-        "launch_ns": seen.launch_ns,
-        "lead_ns": seen.lead_ns,
-        "read_ns": seen.read_ns,
-        "remaining_ns": seen.remaining_ns,
-        "pending_before": seen.pending_before,
-        "pending_after": seen.pending_after,
-    }

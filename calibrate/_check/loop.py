@@ -1,75 +1,96 @@
-"""Hands out a check's trials, on every rank alike, until the referee has a report."""
+"""Hands out a check's trials, on every rank alike, until the leader has a report."""
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from time import perf_counter_ns as clock
 from typing import NoReturn
 
-from calibrate._check import tokens
-from calibrate._check.referee import Referee
+from calibrate._check import hangs, tokens
+from calibrate._check.leader import Leader
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
 from calibrate._device import environment
 from calibrate._device.identity import Device, digest
-from calibrate._engine.records import WRONG_RESULT, Decision
+from calibrate._engine.claim import Claim
+from calibrate._engine.experiment import Experiment
+from calibrate._measure import event_loops
 from calibrate._measure.alarm import Alarm
+from calibrate._measure.stack import Place
+from calibrate._measure.watchdog import Watchdog
 from calibrate._model.errors import UsageError
+from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
-from calibrate._ranks.messages import Account, Ruling
+from calibrate._model.verdicts import WRONG_RESULT, Decision
+from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._ranks.team import Alone, Team, team_for
-from calibrate._reporting.errors import raise_unless_passed
+from calibrate._reporting.errors import Hung, raise_unless_passed
 from calibrate._reporting.report import Report
+from calibrate._runtimes.handle import in_background
+from calibrate._support import runner
 from calibrate._support.text import printable
 
 
 class Loop:
-    def __init__(self, name: str, claim: str, options: Options, surroundings: Surroundings) -> None:
+    def __init__(self, name: str, claim: Claim, options: Options, around: Surroundings) -> None:
         self.options = options
-        self.plan = options.plan(claim, calibrate_only=surroundings.calibrate_only)
-        self.alarm = Alarm()
+        self.limits = options.limits(calibrate_only=around.calibrate_only)
+        self.claim = claim.under(self.limits)
+        self.gate_alarm, self.sampler = Alarm(), Alarm()
         self.trial: Trial | None = None
         self.token_start = 0
-        self.time_left_ns = self.plan.time_limit_ns
-        self._referee = Referee(name, self.plan, options, surroundings)
-        self._team: Alone | Team = team_for(options.ranks, self.plan, self._referee.lock_seconds)
+        self.time_left_ns = self.limits.time_limit_ns
+        self.is_recorded = False  # by a probe, which does not tell us when its read begins
+        self.has_warned = False
+        self._is_watched = around.watchdog if options.watchdog is None else options.watchdog
+        self.watchdog = Watchdog(
+            is_on=self._is_watched,
+            error_for=lambda decision: Hung(self._report_of(decision)),
+            release=lambda: in_background(self._open_gate),
+            die=lambda decision: hangs.die(self._report_of(decision), self._team.abort),
+        )
+        self._leader = Leader(name, Experiment(self.claim, self.limits), options, around)
+        self._team: Alone | Team = team_for(options.ranks, self._leader.lock_seconds)
         self._final: Report | None = None
         self._failure: Decision | None = None
         self._error = ""
+        self._longest_trial_ns = 0
 
     @property
     def report(self) -> Report:
-        return self._final or Report(self._referee.describe(), self._team.rank)
+        if self._final is None:
+            runner.excuse()
+        return self._final or self._report_of(None)
 
     def trials(self) -> Iterator[Trial]:
         __tracebackhide__ = True
-        with ExitStack() as cleanup:
-            cleanup.callback(self._team.close)
-            cleanup.callback(self._referee.close)
-            cleanup.callback(self.alarm.close)
-            self.token_start = self._team.open(digest(repr(self.plan)), tokens.random_start())
-            ruling, number = self._referee.first_ruling(), 0
-            try:
-                while ruling.request:
-                    number += 1
-                    self._team.watch(self.time_left_ns)
-                    self.trial = Trial(self, ruling.request, number)
-                    yield self.trial
-                    if self._final:  # its error was caught inside the loop
-                        break
-                    if not (self._failure or self.trial._measurement):
-                        raise UsageError(
-                            f"Trial {number} ended without a measurement. Use `with"
-                            " trial.during(successor):` or trial.record(...) exactly once."
-                        )
-                    ruling = self._settle(self.trial)
-            except BaseException as error:
+        hangs.stop_lingering()
+        is_finalizing = sys.is_finalizing  # by then, an abandoned loop's modules are gone
+        try:
+            plan = digest([self.claim.name, repr(self.limits)])
+            self.token_start = self._team.open(plan, tokens.random_start())
+            instruction, number = self._leader.first_instruction(), 0
+            while instruction.request:
+                number += 1
+                self._watch()
+                self.trial = Trial(self, instruction.request, number)
+                yield self.trial
+                if self._final:  # its error was caught inside the loop
+                    break
+                if not (self._failure or self.watchdog.decision or self.trial._measurement):
+                    raise self.trial._unmeasured()
+                instruction = self._settle(self.trial)
+        except BaseException as error:
+            if not is_finalizing():
                 self._leave(error)
-                raise
-            finally:
-                self._end_trial()
+            raise
+        finally:
+            if not is_finalizing():
+                self._close()
         raise_unless_passed(self.report)
 
     def wrong_result(self, complaint: str) -> None:
@@ -93,32 +114,70 @@ class Loop:
 
     def note_error(self, error: BaseException) -> None:
         """Remember it for the other ranks: the loop itself sees only that it was left."""
+        runner.excuse()
         self._error = self._error or printable(f"{type(error).__name__}: {error}", 200)
 
-    def _settle(self, trial: Trial) -> Ruling:
+    def _watch(self) -> None:
+        # A trial that is no slower than its plan, or than those before it, has not hung.
+        usual = OVERDUE * max(self.limits.max_window_ns, self._longest_trial_ns)
+        allowed = max(self.time_left_ns, usual)
+        self._team.expect(allowed + usual if self._is_watched else None)
+        frame = sys._getframe(2)
+        while frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back:  # it passes trials on
+            frame = frame.f_back
+        place = Place(frame)
+        if frame.f_code.co_flags & inspect.CO_COROUTINE and (loop := event_loops.current()):
+            place.coroutine, self.watchdog.cancel = loop.coroutine, loop.cancel
+        self.watchdog.watch(place, allowed)
+
+    def _settle(self, trial: Trial) -> Instruction:
         __tracebackhide__ = True
-        seen = trial._measurement
-        account = Account(seen, clock() - trial._began, self._failure)
+        self.watchdog.rest()
+        self._failure = self._failure or self.watchdog.decision
+        outcome = Outcome(trial._measurement, clock() - trial._began, self._failure)
+        self._longest_trial_ns = max(self._longest_trial_ns, outcome.wall_ns)
         if trial._number == 1:
             device = Device.detect(trial._hardware(), self.options.device)
-            account = replace(account, device=device, culprits=environment.blocking_variables())
-        ruling = self._team.agree(account, self._referee.rule)
-        self.time_left_ns = ruling.time_left_ns
-        if ruling.report:
-            self._final = Report(ruling.report, self._team.rank)
-        return ruling
+            variables = environment.blocking_variables()
+            outcome = replace(outcome, device=device, blocking_variables=variables)
+        instruction = self._team.agree(outcome, self._leader.instruct)
+        self.time_left_ns = instruction.time_left_ns
+        if instruction.report:
+            self._end(Report(instruction.report, self._team.rank))
+        return instruction
 
     def _leave(self, error: BaseException) -> None:
+        self.watchdog.rest()
+        if self.watchdog.decision and self.trial and not self._final:
+            self._settle(self.trial)
         self._end_trial()
         if not self._final:
             if not isinstance(error, GeneratorExit):
                 self.note_error(error)
             self._team.leave(self._error or "an exception or a break in the loop's body")
         if self._failure and not self._final:  # no break or later error hides a wrong result
-            self._final = Report(self._referee.describe(self._failure), self._team.rank)
+            self._end(self._report_of(self._failure))
+
+    def _end(self, report: Report) -> None:
+        self._final = report
+        runner.check_ended(report._data, report._rank)
+
+    def _report_of(self, decision: Decision | None) -> Report:
+        return Report(self._leader.describe(decision), self._team.rank)
 
     def _end_trial(self) -> None:
-        trial, self.trial = self.trial, None
-        if trial and trial._gate:
+        self._open_gate()
+        self.trial = None
+
+    def _open_gate(self) -> None:
+        if (trial := self.trial) and trial._gate:
             with suppress(Exception):
                 trial._gate.open()
+
+    def _close(self) -> None:
+        self._end_trial()
+        with ExitStack() as parts:
+            for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
+                parts.callback(part.close)
+        if self.watchdog.decision and self._final:
+            hangs.linger(self._final, self.limits.time_limit_ns, self._team.abort)

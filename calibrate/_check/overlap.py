@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Optional
+
+from typing_extensions import Unpack
 
 from calibrate._check.check import Check
 from calibrate._check.surroundings import Surroundings
-from calibrate._engine.records import DOES_NOT_WAIT, WAITS
 from calibrate._model.options import Keywords
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class Overlap:
-    """Makes checks that belong to one test. A loop without a name goes by its ordinal."""
+    """What the `overlap` fixture gives: the claims, for checks that belong to one test.
+
+    Each method is the function of `calibrate` with the same name, but follows pytest's options.
+    A check without a name goes by its ordinal in the test.
+    """
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
         self._checks: list[Check] = []
 
-    def does_not_wait(self, name: str | None = None, **keywords: Unpack[Keywords]) -> Check:
-        """As `calibrate.does_not_wait`."""
+    def does_not_wait(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+        """A read does not wait for the successor. See `calibrate.does_not_wait`."""
         __tracebackhide__ = True
-        return self._check(name, DOES_NOT_WAIT, keywords)
+        return self._check(name, "does-not-wait", keywords)
 
-    def waits(self, name: str | None = None, **keywords: Unpack[Keywords]) -> Check:
-        """As `calibrate.waits`."""
+    def waits(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+        """A read waits for the successor. See `calibrate.waits`."""
         __tracebackhide__ = True
-        return self._check(name, WAITS, keywords)
+        return self._check(name, "waits", keywords)
+
+    def returns_early(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+        """A call returns long before its work ends. See `calibrate.returns_early`."""
+        __tracebackhide__ = True
+        return self._check(name, "returns-early", keywords)
+
+    def releases_gil(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+        """Other threads can run during a call. See `calibrate.releases_gil`."""
+        __tracebackhide__ = True
+        return self._check(name, "releases-gil", keywords)
+
+    def does_not_block_loop(
+        self, name: Optional[str] = None, **keywords: Unpack[Keywords]
+    ) -> Check:
+        """The event loop stays free during a call. See `calibrate.does_not_block_loop`."""
+        __tracebackhide__ = True
+        return self._check(name, "does-not-block-loop", keywords)
 
     def _check(self, name: str | None, claim: str, keywords: Keywords) -> Check:
         __tracebackhide__ = True

@@ -26,6 +26,10 @@ class Surroundings:
     calibrate_only: bool = False
     lock_seconds: float = LOCK_SECONDS
 
+    @property
+    def watchdog(self) -> bool:
+        return parse_switch("CALIBRATE_WATCHDOG", os.environ.get("CALIBRATE_WATCHDOG") or "on")
+
     @classmethod
     def from_environment(cls) -> Surroundings:
         cache = os.environ.get("CALIBRATE_CACHE")

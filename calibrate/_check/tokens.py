@@ -41,7 +41,7 @@ def complaint(value: Any, start: int, number: int) -> str | None:
     if elements.size > 1:
         where = f" at element {wrong[0]} ({wrong.size} of {elements.size} are wrong)"
     message = f"The read returned {printable(repr(found), 80)}{where}, not the token {token}."
-    if isinstance(found, int | float) and 1 <= found <= TOKENS and found == int(found):
+    if isinstance(found, (int, float)) and 1 <= found <= TOKENS and found == int(found):
         earlier = (int(found) - 1 - start) % TOKENS
         if 1 <= earlier < number:
             message += f" The result is stale: it is trial {earlier}'s, and this is trial {number}."

@@ -2,39 +2,58 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
+from functools import partial
 from time import perf_counter_ns as clock
-from typing import TYPE_CHECKING, Any
+from typing import Any, Optional
 
-import numpy as np
-
-from calibrate._check import tokens
+from calibrate._check import recorded, tokens
 from calibrate._device.identity import Hardware
-from calibrate._engine.records import BEFORE_READ, DURING_READ, Measurement, Request
-from calibrate._measure.during import During, Setting
+from calibrate._measure import blocking, call, gil
+from calibrate._measure.attempt import Attempt, Setting
+from calibrate._measure.during import During
 from calibrate._measure.gate import Gate
+from calibrate._measure.stack import Place
+from calibrate._measure.throughout import throughout
 from calibrate._model.errors import UsageError
-from calibrate._runtimes import HandleFunction, adapt
+from calibrate._model.observation import Measurement, Request
+from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
+from calibrate._runtimes.handle import Handle
+from calibrate._support.warnings import warn
 
-if TYPE_CHECKING:
-    from calibrate._check.loop import Loop
+# The claims for which `call` runs beside a heartbeat. For any other, it launches work.
+_HEARTBEATS = {"releases-gil": gil.watch_the_gil, "does-not-block-loop": blocking.watch_the_loop}
 
 
 class Trial:
-    """Launch a successor of `size`, then measure the read once, with `during` or `record`."""
+    """One turn of a check's loop: set up work of `size`, and take exactly one measurement.
+
+    | Claim                                   | Measurement                        |
+    | `does_not_wait`                         | `throughout`, `during` or `record` |
+    | `waits`                                 | `during` or `record`               |
+    | `returns_early`, `releases_gil`,        | `call`                             |
+    | `does_not_block_loop`                   |                                    |
+    | `runs_concurrently`                     | `together`                         |
+
+    Any other measurement, a second one, or none raises `UsageError`. An exception inside a
+    measurement, Ctrl-C included, drains the work and surfaces unchanged. Otherwise the work's own
+    exception surfaces there. The garbage collector is paused while anything is timed.
+
+    Attributes:
+        size: The size to launch: an integer, or a dict of them where the check's `size` is a dict.
+        token: Unique in the check, and small enough for float32 to hold. See `verify`.
+        idle: Whether the read is to be made with nothing in flight. Only `record` leaves it to you.
+        lead_ns: How long to sleep between the launch and the read. The same.
+    """
 
     size: Any
-    """The size to launch: an integer, or a dict of them where the check's `size` is a dict."""
     token: int
-    """Unique in the check, and small enough for float32 to hold."""
     idle: bool
-    """Whether the read is to be made with nothing in flight."""
     lead_ns: int
-    """How long to sleep between the launch and the read."""
 
-    def __init__(self, loop: Loop, request: Request, number: int) -> None:
+    def __init__(self, loop: Any, request: Request, number: int) -> None:
         self.size = loop.options.shown(request.size)
         self.token = tokens.token_of(loop.token_start, number)
         self.idle, self.lead_ns = request.idle, request.lead_ns
@@ -42,40 +61,88 @@ class Trial:
         self._measurement: Measurement | None = None
         self._hardware: Callable[[], Hardware] = Hardware
         self._gate: Gate | None = None
-        self._claimed = False
-        self._began = clock()
+        self._reserved = False
+        self._began = self._held = clock()
 
     def __repr__(self) -> str:
         return f"<Trial {self._number}: size={self.size}, token={self.token}, idle={self.idle}>"
+
+    def throughout(
+        self,
+        handle: Any,
+        read: Callable[..., Any],
+        *args: Any,
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+        started: Optional[HandleFunction] = None,
+    ) -> Any:
+        """Call `read(*args)` again and again while the successor runs, then drain that.
+
+            trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
+
+        Returns the values read, as a list. A read that returns a known handle, such as a JAX
+        array, has not ended until that has; a future gives its result. Await this if `read` is a
+        coroutine function, or if `handle` belongs to an event loop. The other arguments are as
+        for `during`.
+        """
+        __tracebackhide__ = True
+        attempt = self._attempt("throughout", read)
+        successor = adapt(handle, done, wait, started)
+        return attempt.run(throughout(attempt, successor, partial(read, *args)))
 
     def during(
         self,
         handle: Any,
         *,
-        done: HandleFunction | None = None,
-        wait: HandleFunction | None = None,
-        started: HandleFunction | None = None,
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+        started: Optional[HandleFunction] = None,
     ) -> During:
-        """Time the body of a `with` or `async with` against the successor, then drain it.
+        """Time the body of a `with` or `async with` against the successor, then drain that.
 
-        The functions take the handle. Known handles need none.
+            with trial.during(runtime.launch(trial.size)):
+                value = predecessor.read()
+
+        The read must reach the host inside the block: one that is only queued proves nothing.
+
+        Args:
+            handle: The successor: a future, event, request or array, or a container of them.
+            done: Whether the successor has ended, for a handle that calibrate does not know.
+            wait: Waits for its end, and raises its error.
+            started: Whether it has begun. The read is put off until then.
+
+        Each of the three functions is called with `handle`.
         """
         __tracebackhide__ = True
-        loop = self._loop
-        successor = adapt(handle, done, wait, started)
-        self._hardware = successor.hardware
-        setting = Setting(
-            loop.plan,
-            self._request,
-            self._began,
-            loop.time_left_ns - (clock() - self._began),
-            self._gate,
-            claim=self._claim,
-            deliver=self._deliver,
-            interrupt=loop.note_error,
-            give_up=loop.give_up,
-        )
-        return During(successor, setting)
+        return During(adapt(handle, done, wait, started), self._setting("during"))
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        *args: Any,
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+    ) -> Any:
+        """Measure `function(*args)`, and return its result.
+
+            trial.call(zlib.compress, os.urandom(trial.size))
+
+        Give keyword arguments with `functools.partial`. Under `returns_early` the result is the
+        handle of the work, which is then drained; `done` and `wait` are as for `during`. Await
+        this for a coroutine function, for a handle that belongs to an event loop, and always
+        under `does_not_block_loop`.
+        """
+        __tracebackhide__ = True
+        attempt, bound = self._attempt("call", function), partial(function, *args)
+        if not (heartbeat := _HEARTBEATS.get(self._loop.claim.name)):
+            adapter = partial(adapt, done=done, wait=wait, started=None)
+            return attempt.run(call.launch(attempt, bound, adapter))
+        if done or wait:
+            raise UsageError(
+                f"done= and wait= are for returns_early. {self._claim_name} measures the call"
+                " itself, so let the function wait for whatever it starts."
+            )
+        return attempt.run(heartbeat(attempt, bound))
 
     def record(
         self,
@@ -86,76 +153,170 @@ class Trial:
         remaining_ns: float,
         lead_ns: float = 0,
         launch_ns: float = 0,
+        queued_ns: Optional[float] = None,
     ) -> None:
-        """Take the figures of a probe that launched, read and drained by itself."""
+        """Take the figures of a probe that launched, slept `self.lead_ns`, read and drained.
+
+        Where `self.idle` is true, the probe must drain before it reads.
+
+        Args:
+            read_ns: How long the read took.
+            pending_before: Whether the successor was pending just before the read.
+            pending_after: The same, just after it.
+            remaining_ns: From the end of the read to the end of the drain.
+            lead_ns: From the launch's return to the read.
+            launch_ns: How long the launch took.
+            queued_ns: How much of the read was spent waiting for a core, if the probe knows.
+        """
         __tracebackhide__ = True
-        seen = Measurement(
-            _time("read_ns", read_ns),
-            _flag("pending_before", pending_before),
-            _flag("pending_after", pending_after),
-            _time("remaining_ns", remaining_ns),
-            _time("lead_ns", lead_ns),
-            _time("launch_ns", launch_ns),
+        self._require("record")
+        seen = recorded.measurement(
+            {"pending_before": pending_before, "pending_after": pending_after},
+            {"read_ns": read_ns, "remaining_ns": remaining_ns, "lead_ns": lead_ns}
+            | {"launch_ns": launch_ns}
+            | ({} if queued_ns is None else {"queued_ns": queued_ns}),
         )
-        self._claim()
+        self._reserve()
+        self._loop.is_recorded = True
         if self._gate:
             self._gate.open()
-            if self._gate.forced_at is not None:
-                seen = replace(seen, gate_forced=DURING_READ if pending_before else BEFORE_READ)
+            forced = recorded.gate_forced(seen, self._held, self._gate.forced_at)
+            seen = replace(seen, window_ns=self._request.hold_ns, gate_forced=forced)
         self._deliver(seen)
 
+    @property
+    def overlapped(self) -> bool:
+        """After the measurement: whether the work was pending before and after the whole read.
+
+            with trial.during(successor):
+                block = allocator.allocate()
+            if trial.overlapped:
+                assert block is not held_by_successor
+
+        Such an assertion is not vacuous, since `does_not_wait` passes only on such trials. After
+        `throughout` it tells whether any read was so, and under `returns_early` whether the work
+        outlived the call.
+        """
+        __tracebackhide__ = True
+        if not self._loop.claim.gated and not self._loop.limits.gated:
+            raise UsageError(f"overlapped is for a read or a launch, not for {self._claim_name}.")
+        if not (seen := self._measurement):
+            raise UsageError("trial.overlapped is known only after the trial's measurement.")
+        throughout = seen.pending_before and (seen.pending_after or seen.reads > 0)
+        return throughout and not (self.idle or seen.gate_forced)
+
     def verify(self, value: Any) -> None:
-        """Require `value`, or every element of it, to be this trial's token."""
+        """Require `value`, or every element of it, to be this trial's token.
+
+        Raises:
+            WrongResult: It is not. An earlier trial's token is reported as stale.
+        """
         __tracebackhide__ = True
         self._require_current()
-        if complaint := tokens.complaint(value, self._loop.token_start, self._number):
-            self._loop.wrong_result(complaint)
+        loop, seen = self._loop, self._measurement
+        was_awaited = seen and seen.typical_ns and recognise(value)
+        if loop.claim.places_reads and not (loop.has_warned or was_awaited) and is_on_device(value):
+            loop.has_warned = True
+            warn(
+                "verify was given a value that is still on a device. A read that is only queued"
+                " returns at once even if its result waits for the successor, so copy the value to"
+                " the host inside the measurement."
+            )
+        if complaint := tokens.complaint(value, loop.token_start, self._number):
+            loop.wrong_result(complaint)
 
     def hold(self, release: Callable[[], object]) -> None:
-        """In a gated check, before the launch: give the function that opens the gate."""
+        """In a gated check, before the launch: give the function that opens the gate.
+
+        It is called exactly once, perhaps from another thread, whatever happens to the trial.
+        """
         __tracebackhide__ = True
         self._require_current()
-        if not self._loop.plan.gated:
+        request = self._request
+        if not self._loop.limits.gated:
             raise UsageError("hold() needs a gated check: pass gated=True.")
         if not callable(release):
             raise UsageError(f"hold() takes the function that opens the gate, not {release!r}.")
-        if self._gate or self._claimed:
+        if self._gate or self._reserved:
             release()
             raise UsageError("Call hold() once in each trial, before the launch.")
-        self._gate = Gate(release, self._loop.alarm)
-        if self._request.hold_ns:
-            self._gate.open_after(self._request.launch_hold_ns)
+        self._gate, self._held = Gate(release, self._loop.gate_alarm), clock()
+        if request.hold_ns:
+            unseen = (request.lead_ns + request.hold_ns) * self._loop.is_recorded
+            self._gate.open_after(request.launch_hold_ns + unseen)
         else:
             self._gate.open()
+
+    @property
+    def _claim_name(self) -> str:
+        return str(self._loop.claim.name).replace("-", "_")
+
+    @property
+    def _measurements(self) -> str:
+        return " or ".join(f"trial.{name}()" for name in self._loop.claim.measured_by)
+
+    def _attempt(self, method: str, *functions: object) -> Attempt:
+        __tracebackhide__ = True
+        setting = self._setting(method)
+        for function in functions:
+            if not callable(function):
+                getattr(function, "close", bool)()  # a coroutine, which would warn as well
+                raise UsageError(
+                    f"{method}() takes a function to call, and was given a"
+                    f" {type(function).__name__}. Leave the call itself to it."
+                )
+        return Attempt(setting, Place(sys._getframe(2)))
+
+    def _setting(self, method: str) -> Setting:
+        __tracebackhide__ = True
+        self._require(method)
+        loop = self._loop
+        return Setting(
+            loop.claim,
+            loop.limits,
+            self._request,
+            self._began,
+            loop.time_left_ns,
+            self._gate,
+            loop.sampler,
+            loop.watchdog,
+            reserve=self._reserve,
+            meet=self._meet,
+            deliver=self._deliver,
+            note_error=loop.note_error,
+            give_up=loop.give_up,
+        )
+
+    def _require(self, method: str) -> None:
+        __tracebackhide__ = True
+        if method not in self._loop.claim.measured_by:
+            raise UsageError(
+                f"{self._claim_name} is measured with {self._measurements}, not trial.{method}()."
+            )
 
     def _require_current(self) -> None:
         __tracebackhide__ = True
         if self._loop.trial is not self:
             raise UsageError(f"Trial {self._number} is over. Use the loop's current trial.")
 
-    def _claim(self) -> None:
+    def _reserve(self) -> None:
         __tracebackhide__ = True
         self._require_current()
-        if self._claimed:
-            raise UsageError("A trial takes exactly one measurement, by during() or record().")
-        if self._loop.plan.gated and not self._gate:
+        if self._reserved:
+            raise UsageError(f"A trial takes exactly one measurement, by {self._measurements}.")
+        if self._loop.limits.gated and not self._gate:
             raise UsageError("In a gated check, call trial.hold(release) before the launch.")
-        self._claimed = True
+        self._reserved = True
+
+    def _unmeasured(self) -> UsageError:
+        return UsageError(
+            f"Trial {self._number} ended without a measurement. Use {self._measurements} exactly"
+            " once, and await it if it is asynchronous."
+        )
+
+    def _meet(self, handle: Handle) -> None:
+        if self._hardware is Hardware:
+            self._hardware = handle.hardware
 
     def _deliver(self, seen: Measurement) -> None:
         self._measurement = seen
-
-
-def _time(name: str, value: Any) -> int:
-    __tracebackhide__ = True
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not 0 <= value < 2**63:
-        raise UsageError(f"{name} must be a finite time that is not negative, not {value!r}.")
-    return round(float(value))
-
-
-def _flag(name: str, value: Any) -> bool:
-    __tracebackhide__ = True
-    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
-        raise UsageError(f"{name} must be true or false, not {value!r}.")
-    return bool(value)

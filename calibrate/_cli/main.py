@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Prove that reading a finished run's result does not wait for the next run.",
         epilog="Exit status: 0 pass, 1 failure, 2 bad usage, 75 only calibration failures.",
     )
-    version = getattr(calibrate, "__version__", "unknown")
+    version = calibrate.__version__
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, module in _COMMANDS.items():

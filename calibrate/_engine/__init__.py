@@ -1,14 +1,18 @@
-"""Sizes the successor and decides the verdict, from numbers alone.
-
-The engine asks for a trial (a `Request`) and is told what happened (a `Measurement` a rank).
-It has no clock, file, thread or framework, so loops, native probes, gates and ranks all drive
-the same one.
+"""Sizes the work and decides the verdict, from numbers alone.
 
 The theory: whatever is innocent costs a bounded time. A stall, a time slice, a late start and a
-late flag do not grow when the successor does, and a wait for the successor does. So no single
-read is believed. A suspect read enlarges the window, until the suspicion is small beside it
-(a pass) or has outgrown every innocent cause (a violation). Where the window cannot grow and the
-reads do not settle the matter, the experiment has failed and says why.
+late flag do not grow when the window does, and a wait does. So no single trial is believed. Slow
+reads enlarge the window, until their delay is small beside it (a pass) or has outgrown every
+innocent cause (a violation). Where neither happens, the experiment has failed and says why.
 
-Procedures are generators: they yield requests, are sent measurements and return a `Decision`.
+All of it is pure functions of a history of observations. Read them in this order:
+
+    estimate   the window at each size, and what things cost when nothing waits
+    classify   one trial: clean, slow or void
+    weigh      the sequential rule: how far the trials have come towards either verdict
+    decide     the verdict, once the claim's innocent causes are ruled out
+    plan       the next trials; alone in seeing a profile
+
+There is no clock, file, thread or framework here, and nothing that asks which claim it serves.
+"Read" stands for whatever a claim suspects: a read, a call or a heartbeat's gap.
 """

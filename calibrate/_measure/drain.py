@@ -6,11 +6,12 @@ import inspect
 from collections.abc import Callable
 from time import perf_counter_ns as clock
 
-from calibrate._engine import failures
-from calibrate._engine.records import Decision, Plan
-from calibrate._engine.thresholds import MS, WATCHDOG
 from calibrate._measure.pauses import Pauses, poll
+from calibrate._model.limits import OVERDUE, Limits
+from calibrate._model.units import MS
+from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._runtimes.handle import Handle, in_background
+from calibrate._support.text import duration
 
 _AT_ONCE_NS = 50 * MS  # a wait that returns within this had nothing left to wait for
 _A_DAY_NS = 86_400e9  # longer timeouts overflow on some systems
@@ -25,28 +26,28 @@ class Undrained(Exception):
 
 
 class Drain:
-    def __init__(self, handle: Handle, plan: Plan, time_left_ns: float, *, is_async: bool) -> None:
+    def __init__(
+        self, handle: Handle, limits: Limits, deadline: float, work: str, *, is_async: bool
+    ) -> None:
         self.wait_ns = 0  # what the final `wait` cost
-        self._handle, self._plan, self._is_async = handle, plan, is_async
-        self._began = clock()
-        self._longest_ns = WATCHDOG * plan.max_window_ns
-        # A successor within its plan is drained even if the check's time runs out meanwhile.
-        self._deadline = self._began + max(time_left_ns, self._longest_ns)
-        self._tried = False
+        self._handle, self._limits, self._is_async = handle, limits, is_async
+        self._began, self._deadline, self._work = clock(), deadline, work
+        self._longest_ns = OVERDUE * limits.max_window_ns
+        self.tried = False
 
     def until(self, condition: Callable[[], object]) -> Pauses[None]:
         if not (yield from poll(condition, self._deadline)):
-            self._tried = True
+            self.tried = True
             raise self._never_ended()
 
     def to_the_end(self) -> Pauses[None]:
         """Raises the successor's own error. Does nothing the second time."""
         __tracebackhide__ = True
-        if self._tried:
+        if self.tried:
             return
         handle = self._handle
         yield from self._pause_until_done()
-        self._tried = True
+        self.tried = True
         if not handle.done():
             if not self._may_test_flag():
                 raise self._never_ended()
@@ -82,7 +83,24 @@ class Drain:
         waiting.result()
         took = clock() - asked
         if took < _AT_ONCE_NS or not (yield from poll(self._handle.done, clock() + _AT_ONCE_NS)):
-            raise Undrained(failures.stuck_flag(asked - self._began, took))
+            raise Undrained(_stuck_flag(asked - self._began, took))
 
     def _never_ended(self) -> Undrained:
-        return Undrained(failures.never_ended(clock() - self._began, self._plan.time_limit_ns))
+        waited = clock() - self._began
+        decision = failure(
+            "time-limit",
+            f"The {self._work} was still pending at the time limit, after {duration(waited)}.",
+            (waited, self._limits.time_limit_ns, NS),
+            f"See that the {self._work} ends by itself, and that done and started tell the truth.",
+        )
+        return Undrained(decision)
+
+
+def _stuck_flag(polled_ns: float, wait_ns: float) -> Decision:
+    return failure(
+        "bad-handle",
+        f"The handle read as pending for {duration(polled_ns)}, and its wait then returned after"
+        f" {duration(wait_ns)}: the two disagree about the end of its work.",
+        (polled_ns, wait_ns, NS),
+        "Pass a done= that turns true by itself at the end, and a wait= that waits for the end.",
+    )

@@ -1,4 +1,4 @@
-"""One trial's gate: opened exactly once, by the trial or by its watchdog."""
+"""One trial's gate: opened exactly once, by the trial or at its deadline."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from collections.abc import Callable
 from time import perf_counter_ns as clock
 
 from calibrate._measure.alarm import Alarm
+from calibrate._model.observation import BEFORE_READ, DURING_READ
 
 
 class Gate:
     def __init__(self, release: Callable[[], object], alarm: Alarm) -> None:
-        self.forced_at: int | None = None  # when the watchdog opened it, if it did
+        self.forced_at: int | None = None  # when the deadline opened it, if it did
         self._release = release
         self._alarm = alarm
         self._opening = threading.Lock()
@@ -30,6 +31,12 @@ class Gate:
         error, self._error = self._error, None
         if error:
             raise error
+
+    def forced(self, began: int, ended: int) -> str:
+        """Whether the deadline opened it before a read of this span, or during it."""
+        if self.forced_at is None:
+            return ""
+        return DURING_READ if began <= self.forced_at <= ended else BEFORE_READ
 
     def _force(self) -> None:
         with self._opening:

@@ -1,7 +1,7 @@
-"""Waiting, written once for `with` and for `async with`.
+"""Waiting, written once for plain code and for coroutines.
 
 A procedure that waits is a generator. It yields seconds to sleep, or something to await, and one
-of the two drivers here obeys.
+of the two drivers here obeys. It is sent the result, or thrown the error.
 """
 
 from __future__ import annotations
@@ -9,12 +9,14 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable, Generator
 from time import perf_counter_ns as clock
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Union
 
+from calibrate._measure import event_loops
 from calibrate._model.errors import UsageError
 
 T = TypeVar("T")
-Pauses = Generator[float | Awaitable[Any], None, T]
+AWAIT_ME = None  # yielded by a procedure that can go on only as a coroutine
+Pauses = Generator[Union[float, Awaitable[Any], None], Any, T]
 
 TIMER_SLACK_NS = 55_000  # Linux ends every sleep about this late
 _SPIN_NS = 200_000  # below this, a nap's slack would be a large part of the figure
@@ -34,28 +36,44 @@ def poll(condition: Callable[[], object], deadline: float, *, spin: bool = False
     return True
 
 
-def run(pauses: Pauses[T]) -> T:
+def run(pauses: Pauses[Any]) -> Any:
+    """The procedure's result, or a coroutine that gives it, if the procedure asks to be awaited."""
     __tracebackhide__ = True
     try:
-        while True:
-            pause = next(pauses)
-            if not isinstance(pause, float):
-                getattr(pause, "close", bool)()
-                raise UsageError("This handle must be awaited: use `async with trial.during(...)`.")
-            time.sleep(pause)
+        pause = next(pauses)
+        while pause is not AWAIT_ME:
+            try:
+                if not isinstance(pause, float):
+                    getattr(pause, "close", bool)()
+                    raise UsageError(
+                        "This handle's wait must be awaited: use `async with trial.during(...)`,"
+                        " or give wait= as a coroutine function and await the measurement."
+                    )
+                time.sleep(pause)
+            except BaseException as error:
+                pause = pauses.throw(error)
+            else:
+                pause = next(pauses)
     except StopIteration as finished:
-        result: T = finished.value
-        return result
+        return finished.value
+    return run_async(pauses)
 
 
 async def run_async(pauses: Pauses[T]) -> T:
     __tracebackhide__ = True
-    import asyncio
-
+    loop = event_loops.current()
+    if loop is None:
+        raise UsageError("A measurement can be awaited only in a task of asyncio or trio.")
     try:
+        pause = next(pauses)
         while True:
-            pause = next(pauses)
-            await (asyncio.sleep(pause) if isinstance(pause, float) else pause)
+            try:
+                awaitable = loop.sleep(pause) if isinstance(pause, float) else pause
+                result = None if awaitable is None else await awaitable
+            except BaseException as error:
+                pause = pauses.throw(error)
+            else:
+                pause = pauses.send(result)
     except StopIteration as finished:
-        result: T = finished.value
-        return result
+        value: T = finished.value
+        return value

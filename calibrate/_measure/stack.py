@@ -1,4 +1,4 @@
-"""Catches the Python stack at which a read is stuck."""
+"""Finds the line of the user's code at which a thread or a task is stuck."""
 
 from __future__ import annotations
 
@@ -6,39 +6,71 @@ import sys
 import threading
 import traceback
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
+
+_OURS = ("calibrate._measure", "calibrate._check")
+# A thread whose stack is all of these is a pool's worker with nothing to do.
+_POOLS = ("calibrate._", "concurrent.", "threading", "queue", "selectors", "trio.", "anyio.")
 
 
-class StackSampler:
-    def __init__(self, with_frame: FrameType, task: Any) -> None:
-        self.caught = False
-        self._frame, self._task = with_frame, task
-        self._thread = threading.get_ident()
-        # Stands if the read is too brief to sample, or holds the GIL throughout.
-        self._lines = [(with_frame, with_frame.f_lineno)]
+class Line(NamedTuple):
+    """Not the frame itself, which would keep the user's loop and its lock alive."""
 
-    def sample(self) -> None:
-        """Called from another thread, in the middle of the read."""
-        running = list(traceback.walk_stack(sys._current_frames()[self._thread]))[::-1]
-        for lines in (running, self._suspended()):
-            frames = [frame for frame, _ in lines]
-            if self._frame in frames:
-                lines = lines[frames.index(self._frame) :]
-                # Waking late, the sampler finds the reader already draining the successor.
-                if not any(_is_ours(frame) for frame, _ in lines[1:2]):
-                    self._lines, self.caught = lines, True
-                return
+    frame: tuple[int, str]
+    module: str
+    file: str
+    number: int
 
-    def _suspended(self) -> list[tuple[FrameType, int]]:
-        lines, awaited = [], self._task and self._task.get_coro()
+    @classmethod
+    def of(cls, frame: FrameType) -> Line:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        return cls((id(frame), code.co_name), module, code.co_filename, frame.f_lineno or 0)
+
+
+Lines = list[Line]
+
+
+class Place:
+    """A frame of the user's, on the thread that makes this. Other threads may look at it."""
+
+    def __init__(self, frame: FrameType) -> None:
+        self.thread = threading.get_ident()
+        self.coroutine: Any = None  # the outermost one of the frame's task
+        self.line = Line.of(frame)
+
+    def running(self) -> Lines:
+        """From the frame inwards. Empty unless its thread is executing it."""
+        return self._from_frame(lines_of(self.thread))
+
+    def awaiting(self) -> Lines:
+        lines, awaited = [], self.coroutine
         while frame := getattr(awaited, "cr_frame", None):
-            lines.append((frame, frame.f_lineno))
+            lines.append(Line.of(frame))
             awaited = awaited.cr_await
-        return lines
+        return self._from_frame(lines)
 
-    def text(self) -> str:
-        return "".join(traceback.StackSummary.extract(iter(self._lines)).format())
+    def _from_frame(self, lines: Lines) -> Lines:
+        frames = [line.frame for line in lines]
+        return lines[frames.index(self.line.frame) :] if self.line.frame in frames else []
 
 
-def _is_ours(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith("calibrate._measure")
+def frames_of(thread: int) -> list[FrameType]:
+    """Outermost first."""
+    innermost = sys._current_frames().get(thread)
+    return [frame for frame, _ in traceback.walk_stack(innermost)][::-1] if innermost else []
+
+
+def lines_of(thread: int) -> Lines:
+    return list(map(Line.of, frames_of(thread)))
+
+
+def busy_threads(besides: int) -> Lines:
+    """The stacks of the other threads that are running the user's code, one after another."""
+    threads = sys._current_frames().keys() - {besides, threading.get_ident()}
+    lines = (line for thread in threads for line in lines_of(thread))
+    return [line for line in lines if not line.module.startswith(_POOLS)]
+
+
+def text(lines: Lines) -> str:
+    shown = (line for line in lines if not line.module.startswith(_OURS))
+    return "".join(traceback.format_list([(n.file, n.number, n.frame[1], None) for n in shown]))

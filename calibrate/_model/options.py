@@ -8,32 +8,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Optional, TypedDict, Union
 
-from calibrate._engine.records import Plan, Size
-from calibrate._engine.thresholds import S
 from calibrate._model.errors import UsageError
+from calibrate._model.limits import Limits
+from calibrate._model.observation import Size
+from calibrate._model.units import S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
+_LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
 
-SizeRange = Sequence[int] | Mapping[str, Sequence[int]]
-Folder = str | os.PathLike[str]
+SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
+Folder = Union[str, os.PathLike[str]]
 
 
 class Keywords(TypedDict, total=False):
-    size: SizeRange | None
+    size: Optional[SizeRange]
     margin: float
     trials: int
     max_window: float
     time_limit: float
     max_trials: int
-    device: str | int | None
-    cache: Folder | bool | None
-    profiles: Folder | Literal[False] | None
+    device: Union[str, int, None]
+    cache: Union[Folder, bool, None]
+    profiles: Union[Folder, Literal[False], None]
     gated: bool
     ranks: Any
-    lock: float | Literal[False] | None
+    lock: Union[float, Literal[False], None]
+    watchdog: Optional[bool]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Options:
     gated: bool = False
     ranks: Any = None
     lock: float | Literal[False] | None = None
+    watchdog: bool | None = None
 
     @classmethod
     def of(cls, keywords: Keywords) -> Options:
@@ -59,8 +63,6 @@ class Options:
         return cls(**keywords)
 
     def __post_init__(self) -> None:
-        if self.size is None and not self.gated:
-            raise UsageError("Pass size=(smallest, largest), or gated=True to hold the successor.")
         if isinstance(self.size, Mapping) and not (
             self.size and all(isinstance(knob, str) for knob in self.size)
         ):
@@ -75,9 +77,16 @@ class Options:
             count = getattr(self, name)
             if not _is_integer(count) or not 1 <= count <= TOKENS:
                 raise UsageError(f"{name} must be an integer from 1 to {TOKENS}, not {count!r}.")
+        if self.max_trials < self.trials + _LEAST_SET_UP:
+            raise UsageError(
+                f"max_trials={self.max_trials} can never allow trials={self.trials}: warm-up and"
+                f" calibration count too. Allow about {self.trials + Options.max_trials}."
+            )
+        if self.watchdog not in (None, True, False):
+            raise UsageError(f"watchdog must be True or False, not {self.watchdog!r}.")
         for name in ("cache", "profiles"):
             folder = getattr(self, name)
-            if not isinstance(folder, str | os.PathLike | bool | None) or folder == "":
+            if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
 
     @property
@@ -89,10 +98,9 @@ class Options:
             return [_range(f"size[{knob!r}]", self.size[knob]) for knob in sorted(self.size)]
         return [(1, 1) if self.size is None else _range("size", self.size)]
 
-    def plan(self, claim: str, *, calibrate_only: bool) -> Plan:
-        smallest, largest = zip(*self._ranges(), strict=True)
-        return Plan(
-            claim,
+    def limits(self, *, calibrate_only: bool) -> Limits:
+        smallest, largest = zip(*self._ranges())
+        return Limits(
             smallest,
             largest,
             margin=float(self.margin),
@@ -100,6 +108,7 @@ class Options:
             max_window_ns=float(self.max_window) * S,
             time_limit_ns=float(self.time_limit) * S,
             max_trials=int(self.max_trials),
+            sized=self.size is not None and not self.gated,
             gated=bool(self.gated),
             calibrate_only=calibrate_only,
         )
@@ -107,7 +116,7 @@ class Options:
     def shown(self, size: Size) -> int | dict[str, int]:
         """A size in the form in which its range was given."""
         knobs = self.knobs
-        return size[0] if knobs is None else dict(zip(knobs, size, strict=True))
+        return size[0] if knobs is None else dict(zip(knobs, size))
 
 
 def _is_integer(value: object) -> bool:
@@ -115,7 +124,7 @@ def _is_integer(value: object) -> bool:
 
 
 def _range(name: str, given: Any) -> tuple[int, int]:
-    if not isinstance(given, tuple | list) or len(given) != 2 or not all(map(_is_integer, given)):
+    if not isinstance(given, (tuple, list)) or len(given) != 2 or not all(map(_is_integer, given)):
         raise UsageError(f"{name} must be two integers, (smallest, largest), not {given!r}.")
     if not 1 <= given[0] <= given[1] <= _LARGEST_SIZE:
         raise UsageError(f"{name} needs 1 <= smallest <= largest < 2**63, not {given!r}.")

@@ -147,6 +147,8 @@ class Following:
     def pytest_runtest_logfinish(self) -> None:
         if lock := sys.modules.get("calibrate._device.lock"):
             lock.release_all()
+        if watchdog := sys.modules.get("calibrate._measure.watchdog"):
+            watchdog.close_all()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
-from calibrate._model.verdicts import CALIBRATED, CALIBRATION_FAILURE, INCOMPLETE
+from calibrate._model.verdicts import CALIBRATED, CALIBRATION_FAILURE, HUNG, INCOMPLETE
 from calibrate._plugin.settings import SETTINGS
-from calibrate._reporting.errors import CalibrationError, VerdictError
+from calibrate._reporting.errors import CalibrationError, Hung, VerdictError
 from calibrate._reporting.report import Report
 
 ESCAPED = pytest.StashKey[BaseException]()  # the runtime's fault, which no rerun may undo
@@ -27,6 +27,9 @@ def amend(
     if _unittest_expected(item, error) and checks and checks[-1].verdict == CALIBRATION_FAILURE:
         error = CalibrationError(checks[-1])
     faults = [each for each in _chain(error) if _is_fault(each)]
+    if error and not faults and checks and checks[-1].verdict == HUNG and report.when == "call":
+        faults = [Hung(checks[-1])]  # what stopped it was a cancellation, which names no line
+        _fail(item, report, faults[0])
     settings = item.config.stash[SETTINGS]
     if faults and not (hasattr(report, "wasxfail") and error in faults):
         item.stash[ESCAPED] = faults[0]

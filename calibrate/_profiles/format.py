@@ -11,7 +11,7 @@ from typing import Annotated, Any, Optional
 from msgspec import Meta, Struct, structs
 
 from calibrate._device.identity import digest, model_name
-from calibrate._engine.records import Calibration
+from calibrate._model.limits import Calibration
 from calibrate._support.files import BadFile, NewerFile, read_document
 from calibrate._support.shapes import Duration, conform
 

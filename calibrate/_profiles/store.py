@@ -10,7 +10,7 @@ from typing import Any
 import platformdirs
 
 from calibrate._device.former import former_identities
-from calibrate._engine.records import Calibration
+from calibrate._model.limits import Calibration
 from calibrate._profiles import format
 from calibrate._support.files import BadFile, write_document
 from calibrate._support.warnings import warn

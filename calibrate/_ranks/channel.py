@@ -14,7 +14,7 @@ from calibrate._model.errors import UsageError
 
 Bytes = NDArray[np.uint8]
 
-_FRAME = 512  # holds an ordinary trial's message, so that an exchange is one collective
+_FRAME = 1024  # holds an ordinary trial's message, so that an exchange is one collective
 _HEADER = 8
 
 

@@ -7,30 +7,31 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from calibrate._device.identity import Device
-from calibrate._engine.records import Decision, Measurement, Request
+from calibrate._model.observation import Measurement, Request
+from calibrate._model.verdicts import Decision
 
 
 @dataclass(frozen=True)
-class Account:
+class Outcome:
     """One rank's trial."""
 
     measurement: Measurement | None
     wall_ns: int
     failure: Decision | None = None
     device: Device | None = None  # in the first trial only
-    culprits: Sequence[str] = ()
+    blocking_variables: Sequence[str] = ()
 
     def encode(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
-    def decode(cls, data: dict[str, Any]) -> Account:
+    def decode(cls, data: dict[str, Any]) -> Outcome:
         parts = {"measurement": Measurement, "failure": Decision, "device": Device}
         return cls(**data | {key: data[key] and kind(**data[key]) for key, kind in parts.items()})
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Instruction:
     """The next trial, or else the report."""
 
     request: Request | None
@@ -41,7 +42,7 @@ class Ruling:
         return {**vars(self), "request": self.request and asdict(self.request)}
 
     @classmethod
-    def decode(cls, data: dict[str, Any]) -> Ruling:
+    def decode(cls, data: dict[str, Any]) -> Instruction:
         request = data["request"]
         if request:
             request = Request(**request | {"size": tuple(request["size"])})

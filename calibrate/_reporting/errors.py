@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from calibrate._model.verdicts import CALIBRATION_FAILURE, VIOLATION, WRONG_RESULT
+from calibrate._model.verdicts import CALIBRATION_FAILURE, HUNG, VIOLATION, WRONG_RESULT
 from calibrate._reporting.report import Report
 from calibrate._support import runner
 
@@ -46,6 +46,10 @@ class WrongResult(VerdictError, AssertionError):
     __module__ = "calibrate"
 
 
+class Hung(VerdictError, AssertionError):
+    """A trial outlived the check's time limit. `report` shows the line at which it was stuck."""
+
+
 class CalibrationError(VerdictError):
     """Nobody's fault yet: the experiment could not decide.
 
@@ -59,6 +63,7 @@ class CalibrationError(VerdictError):
 _ERRORS: dict[str, type[VerdictError]] = {
     VIOLATION: OrderingViolation,
     WRONG_RESULT: WrongResult,
+    HUNG: Hung,
     CALIBRATION_FAILURE: CalibrationError,
 }
 

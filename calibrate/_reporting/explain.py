@@ -3,13 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from calibrate._support.text import duration, printable, rank_list, ratio, size_text, table
+
+if TYPE_CHECKING:
+    from calibrate._engine.claim import Words
 
 Data = Mapping[str, Any]
 
 _ROWS = 8
+
+
+def words_of(data: Data) -> Words:
+    # Here, because the plugin imports this module in runs that make no check.
+    from calibrate._claims import CLAIMS
+
+    return CLAIMS.get(data["claim"], CLAIMS["does-not-wait"]).words
+
+
+def where(data: Data) -> str:
+    """What introduces the stack."""
+    words = words_of(data)
+    if data["verdict"] == "hung":
+        return "The trial was stuck at"
+    return words.stuck or f"The {words.read} was stuck at"
 
 
 def title(data: Data) -> str:
@@ -33,24 +51,23 @@ def explain(data: Data) -> str:
     if data["verdict"] != "pass" and data["deciding"]:
         lines += ["", *_trials(data)]
     if data["stack"]:
-        lines += ["", "The read was stuck at:", *data["stack"].splitlines()]
+        lines += ["", f"{where(data)}:", *data["stack"].splitlines()]
     return "\n".join(map(printable, lines))
 
 
 def details(data: Data) -> list[str]:
     lines = []
     if data["verdict"] == "pass":
-        held = "Gated" if data["gated"] else f"Size {size_text(data['size'])}"
-        reached = "" if data["gated"] else f", margin {ratio(data['margin'])}"
-        lines.append(f"{held}{reached}, {data['clean_reads']} clean reads.")
+        sized = f"Size {size_text(data['size'])}, margin {ratio(data['margin'])}"
+        how = "Gated" if data["gated"] else sized if data["size"] else "No size"
+        unit = "reads" if words_of(data).read == "read" else "trials"
+        lines.append(f"{how}, {data['clean_reads']} clean {unit}.")
     if data["cause"]:
         value, threshold = (_figure(data[key], data["unit"]) for key in ("value", "threshold"))
         lines.append(f"Measured {value}, against a threshold of {threshold}.")
         lines.append(f"What to change: {data['advice']}")
-    lines += data["notes"]
+    lines += [line for note in data["notes"] for line in note.split("\n")]
     lines += [f"Ranks differ in {name}: {how}" for name, how in data["rank_settings"].items()]
-    if data["cause"]:
-        lines.append("This says nothing about whether the read waits.")
     return lines
 
 
@@ -59,7 +76,7 @@ def _figure(value: float, unit: str) -> str:
 
 
 def deciding_trials(data: Data, most: int = _ROWS) -> list[Data]:
-    """The first and last of them: accusing reads come first, and their controls last."""
+    """The first and last of them: slow reads come first, and their controls last."""
     numbers = data["deciding"]
     if len(numbers) > most:
         numbers = [*numbers[: most // 2], *numbers[-(most // 2) :]]
@@ -78,4 +95,6 @@ def _trials(data: Data) -> list[str]:
         )
         for each in deciding_trials(data)
     ]
-    return table(("trial", "phase", "size", "launch", "lead", "read", "then left", "outcome"), rows)
+    read = words_of(data).read
+    before = ("launch", "lead") if read == "read" else ("set-up", "before")
+    return table(("trial", "phase", "size", *before, read, "then left", "outcome"), rows)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from copy import deepcopy
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, fields
+from typing import Any, Optional, cast
 
 from calibrate._reporting.explain import explain
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,36 +26,72 @@ class Observation:
     pending_after: bool
 
 
-class _Field(Generic[T]):
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, report: Report | None, owner: type) -> T:
-        value: Any = self if report is None else report._data[self._name]
-        return value  # type: ignore[no-any-return]
-
-
 class Report:
-    """`str()` gives the explanation. Figures that were not measured are None."""
+    """A check's verdict and the evidence for it, from `Check.report` or an error's `report`.
 
-    verdict = _Field[str]()
-    cause = _Field[str | None]()
-    size = _Field[Any]()
-    per_task_ns = _Field[float | None]()
-    overhead_ns = _Field[float | None]()
-    read_latency_ns = _Field[float | None]()
-    margin = _Field[float | None]()
-    profile = _Field[str]()
+    `str(report)` explains the verdict. Figures that were not measured are None.
+    """
 
     def __init__(self, data: dict[str, Any], rank: int = 0) -> None:
         self._data, self._rank = data, rank
 
     @property
+    def verdict(self) -> str:
+        """pass, violation, wrong-result, hung, calibration-failure, incomplete or calibrated."""
+        return cast(str, self._data["verdict"])
+
+    @property
+    def cause(self) -> Optional[str]:
+        """Why calibration failed, such as "size-limit". Releases may add causes."""
+        return cast(Optional[str], self._data["cause"])
+
+    @property
+    def size(self) -> Any:
+        """The last size that was used: an integer, or a dict of them for several knobs."""
+        return self._data["size"]
+
+    @property
+    def per_task_ns(self) -> Optional[float]:
+        """What one more unit of size adds to the work's duration, for one knob."""
+        return self._figure("per_task_ns")
+
+    @property
+    def overhead_ns(self) -> Optional[float]:
+        """The part of the work's duration that does not depend on the size, for one knob."""
+        return self._figure("overhead_ns")
+
+    @property
+    def read_latency_ns(self) -> Optional[float]:
+        """The median clean read, call or gap of a pass. Otherwise, and for `waits`, the idle one."""
+        return self._figure("read_latency_ns")
+
+    @property
+    def margin(self) -> Optional[float]:
+        """The window at `size`, as a multiple of `read_latency_ns`."""
+        return self._figure("margin")
+
+    @property
+    def share(self) -> Optional[float]:
+        """The delay as a share of the window, from 0 to 1, in the trials that decided.
+
+        That is how much of a call held the GIL or the loop at a stretch, how much of its work a
+        launch took, or how much of the shorter of two activities was not hidden.
+        """
+        return self._figure("share")
+
+    @property
+    def profile(self) -> str:
+        """Whether a stored profile was found and still fitted: miss, hit, stale or off."""
+        return cast(str, self._data["profile"])
+
+    @property
     def observations(self) -> list[Observation]:
-        return [Observation(**each) for each in self._data["observations"]]
+        """Every trial: `Trial.record`'s figures, with trial, phase, size, idle and outcome."""
+        names = [each.name for each in fields(Observation)]
+        return [Observation(*map(each.get, names)) for each in self._data["observations"]]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything, in plain JSON types."""
+        """Everything, in plain JSON types, as a results file stores it."""
         return deepcopy(self._data)
 
     def __str__(self) -> str:
@@ -65,3 +99,6 @@ class Report:
 
     def __repr__(self) -> str:
         return f"<Report {self._data['name']!r}: {self.verdict}>"
+
+    def _figure(self, key: str) -> float | None:
+        return cast(Optional[float], self._data.get(key))

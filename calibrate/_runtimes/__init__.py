@@ -59,7 +59,8 @@ def adapt(
     else:
         handle = all_of(parts)
     if wait:
-        handle = replace(handle, wait=partial(wait, successor))
+        awaited = handle.awaited or inspect.iscoroutinefunction(wait)
+        handle = replace(handle, wait=partial(wait, successor), awaited=awaited)
     if started:
         handle = replace(handle, started=partial(started, successor))
     return handle
@@ -132,18 +133,17 @@ def _sort(successor: Any) -> tuple[list[Handle], list[Any]]:
 
 def _unknown(value: Any) -> str:
     if value is None:
-        return "The successor is None. What launches it must return a handle: a future, say."
+        return "The handle is None. What launches the work must return one: a future, say."
     if inspect.iscoroutine(value):
         return (
-            f"The successor is the coroutine {value.__qualname__}(), which nothing is running."
+            f"The handle is the coroutine {value.__qualname__}(), which nothing is running."
             " Pass a task that runs it, or an event that it sets when it ends."
         )
     if isinstance(value, _loaded("jax", "Array")):
-        return "The successor is a JAX array that is traced, donated or deleted. Pass a live one."
+        return "The handle is a JAX array that is traced, donated or deleted. Pass a live one."
     kind = type(value)
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
     return (
-        f"calibrate cannot tell when a successor of type {name} has finished. Pass functions that"
-        " take the handle:\n"
-        "    trial.during(handle, done=lambda h: ..., wait=lambda h: ...)"
+        f"calibrate cannot tell when a handle of type {name} has finished. Give the measurement"
+        " functions that take the handle: done=lambda h: ..., wait=lambda h: ..."
     )

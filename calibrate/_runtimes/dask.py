@@ -18,4 +18,5 @@ def recognise(successor: Any) -> Handle | None:
         # `result` would fetch the value from its worker, so it is asked only for an error.
         lambda: None if successor.status == "finished" else successor.result(),
         awaited=successor.client.asynchronous,
+        result=successor.result,
     )

@@ -23,6 +23,7 @@ class Handle:
     spins: bool = False  # its work needs no GIL, so a short poll need not sleep
     vouched: bool = True  # false where `done` is the user's, and may never turn true
     awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
+    result: Callable[[], Any] | None = None  # of a future, once it is done
 
 
 def in_background(function: Callable[[], object]) -> futures.Future[object]:

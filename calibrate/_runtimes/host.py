@@ -20,7 +20,7 @@ def recognise(successor: Any) -> Handle | None:
         return of_future(successor)
     if isinstance(successor, threading.Thread):
         if successor.ident is None:
-            raise UsageError("The successor's thread has not been started.")
+            raise UsageError("The handle is a thread that has not been started.")
         return Handle(lambda: not successor.is_alive(), successor.join, block=successor.join)
     if isinstance(successor, threading.Event):
         return of_event(successor)
@@ -33,7 +33,7 @@ def of_future(future: futures.Future[Any]) -> Handle:
             future.exception(seconds)
 
     # `running` is no sign of the start: many futures are completed without ever setting it.
-    return Handle(future.done, future.result, block=block)
+    return Handle(future.done, future.result, block=block, result=future.result)
 
 
 def of_event(event: Any) -> Handle:

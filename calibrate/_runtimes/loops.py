@@ -13,7 +13,8 @@ _LIBRARIES = ("asyncio", "trio", "anyio")
 def recognise(successor: Any) -> Handle | None:
     asyncio = sys.modules.get("asyncio")
     if asyncio and asyncio.isfuture(successor):
-        return Handle(successor.done, successor.result, task=successor, awaited=True)
+        result = successor.result
+        return Handle(successor.done, result, task=successor, awaited=True, result=result)
     events: Any = tuple(getattr(sys.modules.get(name), "Event", ()) for name in _LIBRARIES)
     if isinstance(successor, events):
         return Handle(successor.is_set, successor.wait, awaited=True)

@@ -40,7 +40,7 @@ def leaves(
             yield node
             return
         if depth == DEEPEST:
-            raise UsageError(f"The successor's containers are nested over {DEEPEST} deep.")
+            raise UsageError(f"The handle's containers are nested over {DEEPEST} deep.")
         first = [] if id(node) in entered else list(islice(items, width))
         entered[id(node)] = node
         for item in first or [None]:

@@ -22,10 +22,10 @@ def recognise(successor: Any) -> Handle | None:
         return Handle(lambda: successor.poll() is not None, lambda: _reap(successor))
     if isinstance(successor, BaseProcess):
         if successor.pid is None:
-            raise UsageError("The successor's process has not been started.")
+            raise UsageError("The handle is a process that has not been started.")
         return Handle(lambda: successor.exitcode is not None, lambda: _join(successor))
     if isinstance(successor, AsyncResult):
-        return Handle(successor.ready, successor.get, block=successor.wait)
+        return Handle(successor.ready, successor.get, block=successor.wait, result=successor.get)
     # Not imported here: it fails on systems without semaphores.
     if isinstance(successor, getattr(sys.modules.get("multiprocessing.synchronize"), "Event", ())):
         return of_event(successor)

@@ -69,11 +69,12 @@ def test_clear_deletes_only_our_own_files(cache):
 
 
 def test_diff_gives_settings_and_timings(capsys, monkeypatch):
-    Device(jitter=0, per_task=3002).report(device="left", cache=True)
+    Device(jitter=0, per_task=3000).report(device="left", cache=True)
     monkeypatch.setenv("NCCL_ALGO", "Ring\x1b" + "g" * 500)
     Device(jitter=0, per_task=2 * MS).report(device="right", cache=True)
     assert main(["profiles", "diff", "left", "right"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["NCCL_ALGO", "unset", r"Ring\x1b" + "g" * 49 + "..."] in rows
-    assert rows[-1][:4] == ["3", "us", "2", "ms"]
+    left, left_unit, *right = rows[-1][:4]
+    assert (round(float(left)), left_unit, *right) == (3, "us", "2", "ms")
     assert main(["profiles", "diff", "left", "t"]) == 2

@@ -28,7 +28,7 @@ DEVICES = {
     "launch-bound": ({"launch_share": 0.6}, PASS, VIOLATION),
     "read grows": ({"read_per_task": 200}, PASS, VIOLATION),
     "read grows, launch-bound": (
-        {"read_per_task": 270, "launch_share": 0.46, "late_flag": 1.4 * MS},
+        {"read_per_task": 230, "launch_share": 0.46, "late_flag": 1.4 * MS},
         PASS,
         VIOLATION,
     ),
@@ -56,11 +56,11 @@ DEVICES = {
         VIOLATION,
     ),
     "waits at times": ({"waits": 0.4}, VIOLATION, VIOLATION),
-    "waits at times, tight": ({"waits": 0.4, **TIGHT}, "size-limit", VIOLATION),
+    "waits at times, tight": ({"waits": 0.4, **TIGHT}, "size-limit", "size-limit"),
     "waits at times, in overhead": (
         {"waits": 0.4, "overhead": 6 * MS, "read": 1 * MS, "largest": 9000},
         "size-limit",
-        VIOLATION,
+        "size-limit",
     ),
     "launch blocks": ({"launch_share": 1}, "launch-blocks", "launch-blocks"),
     "launch blocks, short": ({"launch_share": 1, "largest": 900}, "launch-blocks", "launch-blocks"),

@@ -58,12 +58,12 @@ def test_gated_endings(make, does_not_wait, waits):
 
 
 def test_a_pass_needs_every_clean_read():
-    assert len(drive(runtime(), gated=True).ledger.clean) == 20
-    assert len(drive(runtime(always), "waits", gated=True).ledger.clean) == 20
+    assert len(drive(runtime(), gated=True).evidence.run) == 20
+    assert len(drive(runtime(always), "waits", gated=True).evidence.run) == 20
 
 
 def test_a_violation_rests_on_different_deadlines():
-    deciding = drive(runtime(always), gated=True).decision.deciding
+    deciding = drive(runtime(always), gated=True).evidence.bet.held
     deadlines = {each.request.hold_ns for each in deciding if each.request.hold_ns}
     assert len(deadlines) == 3
     assert max(deadlines) > 200 * MS
@@ -79,7 +79,7 @@ def test_slow_idle_reads_clear_the_runtime():
     waiting = runtime(always)
 
     def answer(request):
-        return waiting(request) | ({"read_ns": 150 * MS} if request.phase == "control" else {})
+        return waiting(request) | ({"read_ns": 900 * MS} if request.phase == "control" else {})
 
     assert ending(drive(answer, gated=True)) == "too-noisy"
 
@@ -112,7 +112,7 @@ def test_the_gate_is_proved_three_times_even_for_a_single_trial(claim, waits):
 def test_deadlines_allow_for_a_slow_read_and_a_slow_launch():
     engine = drive(runtime(read_ns=100 * MS, launch_ns=100 * MS), gated=True)
     assert ending(engine) == "pass"
-    for each in engine.ledger.clean:
+    for each in engine.evidence.run:
         assert min(each.request.hold_ns, each.request.launch_hold_ns) > 300 * MS
 
 
@@ -131,7 +131,7 @@ def test_waits_needs_two_long_reads_that_were_really_held():
     def answer(request):
         return (blocked if request.hold_ns > 200 * MS and next(stalls, False) else waiting)(request)
 
-    clean = drive(answer, "waits", gated=True).ledger.clean
+    clean = drive(answer, "waits", gated=True).evidence.run
     assert sum(each.request.hold_ns > 200 * MS for each in clean) == 2
 
 

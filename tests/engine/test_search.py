@@ -21,6 +21,12 @@ def test_the_search_reaches_the_margin_within_the_limits(shape):
         )
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_the_search_leaves_settings_whose_windows_the_read_hides(seed):
+    device = Device(seed, shape=lambda tasks, work: (0, tasks * work * 4), read=3 * MS)
+    assert device.report(size=KNOBS).verdict == "pass"
+
+
 def test_the_search_is_seeded():
     first, second = (Device(shape=shapes()["ring"]) for _ in range(2))
     assert first.report(size=KNOBS).size == second.report(size=KNOBS).size

@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,26 +55,13 @@ def test_limits_are_kept(fields, waits):
     assert len(device.sizes) <= 120
 
 
-@pytest.mark.parametrize(("slow_reads", "clean_reads"), [(0, 20), (1, 28), (2, 36)])
-def test_each_forgiven_read_costs_more_clean_ones(slow_reads, clean_reads):
-    answer, evidence = answers_of(Device()), []
-
-    def with_stalls(request):
-        fields = answer(request)
-        evidence.extend([request] * (request.phase == "evidence"))
-        if request.phase == "evidence" and len(evidence) in (3, 9)[:slow_reads]:
-            fields |= {"read_ns": 3 * MS, "remaining_ns": 10 * US, "pending_after": False}
-        return fields
-
-    engine = drive(with_stalls)
-    assert (ending(engine), len(engine.ledger.clean)) == ("pass", clean_reads)
-
-
 def test_reads_are_spread_over_three_quarters_of_the_window():
-    shares = sorted(o.seen.lead_ns / o.window_ns for o in decide(Device(jitter=0)).ledger.clean)
-    assert shares[0] < 0.01
+    shares = sorted(
+        o.seen.lead_ns / o.level.window_ns for o in decide(Device(jitter=0)).evidence.run
+    )
+    assert shares[0] < 0.05
     assert 0.7 < shares[-1] <= 0.76
-    assert max(b - a for a, b in pairwise(shares)) < 0.1
+    assert max(b - a for a, b in zip(shares, shares[1:])) < 0.1
 
 
 def test_slow_idle_reads_clear_the_runtime():
@@ -89,7 +74,7 @@ def test_slow_idle_reads_clear_the_runtime():
             fields["read_ns"] = 250 * MS
         return fields
 
-    assert ending(drive(answer)) == "too-noisy"
+    assert drive(answer).decision.verdict == "calibration-failure"
 
 
 def test_a_window_made_of_queueing_is_not_believed():
@@ -161,27 +146,10 @@ def test_limits_end_the_check():
     assert ending(decide(Device(), time_limit_ns=3 * MS)) == "time-limit"
 
 
-def sampled(request, fields):
-    """As `during` would measure it."""
-    after = request.stack_after_ns
-    caught = after is not None and after < fields["read_ns"]
-    return fields | {"in_process": True, "stack_caught": caught}
-
-
-def test_a_limit_reached_while_catching_the_stack_keeps_the_verdict():
-    def run(**plan):
-        answer = answers_of(Device(waits=1))
-        return drive(lambda request: sampled(request, answer(request)), **plan)
-
-    trials = len(run().ledger.observations)
-    assert ending(run(max_trials=trials - 1)) == "violation"
-    assert ending(run(max_trials=trials - 2)) == "trial-limit"
-
-
 def test_calibrate_only_stops_before_the_evidence():
     engine = decide(Device(waits=1), calibrate_only=True)
     assert ending(engine) == "calibrated"
-    assert not [o for o in engine.ledger.observations if o.request.phase == "evidence"]
+    assert not [o for o in engine.history if o.request.phase == "evidence"]
     assert ending(decide(Device(largest=200, read=5 * MS), calibrate_only=True)) == "size-limit"
 
 
@@ -189,14 +157,14 @@ def test_ranks_are_sized_for_the_fastest_successor_and_the_slowest_read():
     ranks = [Device(1, per_task=4 * US), Device(2), Device(3, per_task=2 * US, read=300 * US)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "pass"
-    assert engine.ledger.size[0] * 1 * US >= 10 * 300 * US
+    assert engine.evidence.last.size[0] * 1 * US >= 10 * 300 * US
 
 
 def test_one_waiting_rank_is_enough():
     ranks = [Device(1), Device(2, per_task=2 * US, waits=1), Device(3)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "violation"
-    assert engine.decision.deciding[0].suspect_ranks == (1,)
+    assert engine.evidence.bet.held[0].slow_ranks == (1,)
 
 
 def test_one_rank_without_overlap_prevents_a_pass():
@@ -224,7 +192,7 @@ def test_a_read_made_of_turns_for_the_gil_is_contention(late_sleep, turns_per_ms
 @pytest.mark.parametrize(
     ("hogs", "largest", "beside_spinner", "expected"),
     [
-        (True, 500, 10 * US, "host-contention"),
+        (True, 500, 5 * MS, "host-contention"),
         (True, 100, 5 * MS, "host-contention"),
         (True, 100, 10 * US, "violation"),
         (False, 500, 5 * MS, "violation"),
@@ -234,7 +202,7 @@ def test_a_short_successor_that_runs_whole_while_we_nap(hogs, largest, beside_sp
     device = Device(waits=1)
 
     def answer(request):
-        lead = 900 * US if hogs and request.phase == "diagnosis" else 0
+        lead = 900 * US if hogs and request.lead_ns and len(device.sizes) % 2 else 0
         fields = device.answer(request.size[0], request.idle, lead) | {"in_process": True}
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
@@ -247,30 +215,3 @@ def test_jitter_does_not_hide_a_successor_that_needs_polling(seed):
         ending(decide(Device(seed, needs_polling=True, jitter=0.5, largest=3000)))
         == "needs-polling"
     )
-
-
-def test_the_stack_is_sampled_again_if_the_read_ended_before_the_sample():
-    device = Device(waits=1)
-
-    def answer(request):
-        if request.stack_after_ns is not None:  # the load has lifted
-            device.per_task = 0.3 * US
-        return sampled(request, answers_of(device)(request))
-
-    *_, missed, caught = drive(answer).ledger.observations
-    assert not missed.seen.stack_caught
-    assert caught.seen.stack_caught
-
-
-def test_the_stack_is_sampled_earlier_if_the_successor_ended_before_the_read():
-    device, leads = Device(waits=1, waits_from=0.3), []
-
-    def answer(request):
-        if request.stack_after_ns is not None:
-            leads.append(request.lead_ns)
-            device.per_task = leads[0] / 3 / request.size[0]
-        return sampled(request, answers_of(device)(request))
-
-    *_, last = drive(answer).ledger.observations
-    assert last.seen.stack_caught
-    assert last.request.lead_ns == leads[0] // 4

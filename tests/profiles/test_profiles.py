@@ -36,10 +36,30 @@ def test_a_hit_shortens_the_check_to_26_trials(profile, seed):
     assert len(report.observations) <= 26
 
 
-def test_a_hit_starts_past_known_contention():
-    first, second = (Device(seed, contention=4 * MS) for seed in (1, 2))
-    assert [cached(first).profile, cached(second).profile] == ["miss", "hit"]
-    assert len(second.sizes) < len(first.sizes) - 10
+def test_a_slower_runs_profile_does_not_cost_the_time_limit():
+    assert cached(Device(contention=40 * MS)).verdict == "pass"
+    for seed in range(3):
+        device = Device(seed)
+        assert cached(device, time_limit=1).verdict == "pass"
+        assert device.longest < 10 * MS
+
+
+@pytest.mark.parametrize(("from_size", "verdict"), [(100, "violation"), (20_000, "pass")])
+def test_a_wait_above_some_size_gets_the_same_verdict_cold_and_warm(from_size, verdict):
+    class Sometimes(Device):
+        def answer(self, size, *arguments):
+            self.waits = size >= from_size
+            return super().answer(size, *arguments)
+
+    assert cached(Sometimes(), cache=False).verdict == verdict
+    for earlier in (Device(contention=10 * MS), Device(waits=1), Device(per_task=10)):
+        cached(earlier)
+        assert cached(Sometimes()).verdict == verdict
+
+
+def test_a_profile_that_led_to_a_calibration_failure_is_dropped(profile):
+    assert cached(Device(launch_share=1)).cause == "launch-blocks"
+    assert not profile.exists()
 
 
 @pytest.mark.parametrize("change", [{"per_task": 2 * MS}, {"per_task": 20}, {"read": 3 * MS}])
@@ -119,7 +139,7 @@ def _pipe(path):
         (lambda path: os.truncate(path, 1 << 30), "too large"),
         (_directory, "not a regular file"),
         (_pipe, "not a regular file"),
-        (lambda path: rewrite(path, lambda d: d.pop("device")), "device is missing"),
+        (lambda path: rewrite(path, lambda d: d.pop("device")), "missing.*device"),
         (lambda path: rewrite(path, lambda d: d["calibration"].update(size=[0])), "outside"),
         (lambda path: rewrite(path, lambda d: d["calibration"].update(window_ns=-1)), "window_ns"),
         (

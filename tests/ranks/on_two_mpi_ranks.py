@@ -21,6 +21,11 @@ def test_unpolled(overlap):
                 pass
 
 
+def test_a_launch_returns_early(overlap):
+    for trial in overlap.returns_early(size=SIZE, ranks=WORLD):
+        trial.call(calibrate.successors.on_thread, trial.size)
+
+
 def test_cannot_calibrate(overlap):
     Device(launch_share=1).feed(overlap.does_not_wait(size=SIZE, ranks=WORLD))
 
@@ -33,4 +38,11 @@ def test_sticks(overlap):
     for trial in overlap.does_not_wait(size=SIZE, ranks=WORLD, time_limit=0.1, max_window=0.05):
         if WORLD.rank == 1:
             time.sleep(600)
+        trial.record(**Device().answer(1))
+
+
+def test_never_receives(overlap):
+    for trial in overlap.does_not_wait(size=SIZE, ranks=WORLD, time_limit=0.1, max_window=0.05):
+        if WORLD.rank == 1:
+            WORLD.recv(source=0)
         trial.record(**Device().answer(1))

@@ -43,18 +43,30 @@ def test_agreement_beside_nccl(torchrun):
 
 @pytest.mark.parametrize(
     ("tests", "status"),
-    [("unpolled", 0), ("cannot_calibrate", 75), ("cannot_calibrate or fails_on_one_rank", 1)],
+    [
+        ("unpolled or returns_early", 0),
+        ("cannot_calibrate", 75),
+        ("cannot_calibrate or fails_on_one_rank", 1),
+    ],
 )
 def test_the_jobs_exit_status(mpiexec, tests, status):
     job = mpiexec(2, TWO, "-k", tests)
     assert job.returncode == status, job.stdout
 
 
-def test_a_stuck_rank_prints_its_stack_and_aborts_the_job(mpiexec):
-    job = mpiexec(2, TWO, "-k", "sticks")
+def test_a_stuck_rank_fails_the_test_on_every_rank_and_the_job_goes_on(mpiexec):
+    job = mpiexec(2, TWO, "-k", "sticks or unpolled")
+    assert job.returncode == 1, job.stdout
+    assert "hung on rank 1" in job.stdout
+    assert "time.sleep(600)" in job.stdout
+    assert job.stdout.count("1 failed, 1 passed") == 2
+
+
+def test_a_rank_stuck_in_native_code_prints_its_stack_and_aborts_the_job(mpiexec):
+    job = mpiexec(2, TWO, "-k", "never_receives")
     assert job.returncode == 1, job.stdout
     assert "rank 1 is aborting the job" in job.stdout
-    assert "in test_sticks" in job.stdout
+    assert "in test_never_receives" in job.stdout
 
 
 def test_settings_are_grouped_cut_and_made_harmless():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import resources
 
 from calibrate._device.identity import model_name
-from calibrate._reporting.explain import Data, details, title, verdict_text
+from calibrate._reporting.explain import Data, details, title, verdict_text, where
 from calibrate._reporting.page import plots
 from calibrate._reporting.stored import StoredCheck
 from calibrate._support.text import duration, printable
@@ -72,9 +72,7 @@ def _body(check: Data) -> str:
     parts.append(f'<div class="plots">{pictures}</div>')
     if check["stack"]:
         stack = "\n".join(map(_plain, check["stack"].splitlines()))
-        parts.append(
-            f"<details><summary>Where the read was stuck</summary><pre>{stack}</pre></details>"
-        )
+        parts.append(f"<details><summary>{where(check)}</summary><pre>{stack}</pre></details>")
     return "".join(parts)
 
 
@@ -136,7 +134,7 @@ def page(checks: Iterable[StoredCheck]) -> str:
 <style>{style}</style>
 <h1>calibrate report</h1>
 <p>Checks: {totals or "none"}.</p>
-<p class="faint">Reads are <b class="good">clean</b>, <b class="bad">suspect</b> or
+<p class="faint">Trials are <b class="good">clean</b>, <b class="bad">slow</b> or
 <b class="void">of no weight</b>.</p>
 {_index(entries[: len(sections)])}
 {"".join(sections)}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from calibrate._reporting.explain import Data, deciding_trials
+from calibrate._reporting.explain import Data, deciding_trials, words_of
 from calibrate._support.text import duration
 
 _WIDTH, _HEIGHT = 360, 220
@@ -88,15 +88,16 @@ def _measured(check: Data) -> list[Data]:
 
 
 def latency(check: Data) -> str:
-    caption = "Read latency: flat does not wait, the diagonal does"
+    words = words_of(check)
+    caption = f"The {words.read}: flat is a fixed cost, the diagonal follows the {words.work}"
     trials = [trial for trial in _measured(check) if trial["pending_before"]]
     if not trials:
-        return _nothing(caption, "No read overlapped the successor.")
+        return _nothing(caption, f"No {words.read} overlapped the {words.work}.")
     colour = _painter(check)
     points = [(t["read_ns"] + t["remaining_ns"], t["read_ns"], colour(t)) for t in trials]
     times = [time for left, read, _ in points for time in (left, read)]
     x, y = _LogAxis(times, _LEFT, _RIGHT), _LogAxis(times, _BOTTOM, _TOP)
-    shapes = _frame(x, y, duration, "the successor's time left when the read began")
+    shapes = _frame(x, y, duration, f"the {words.work}'s time left when the {words.read} began")
     shapes.append(_rule(_LEFT, _BOTTOM, _RIGHT, _TOP, "guide"))
     return _figure(caption, shapes + [_dot(x(left), y(read), c) for left, read, c in points])
 
@@ -106,13 +107,13 @@ def _count(size: Any) -> float:
 
 
 def fit(check: Data) -> str:
-    caption = "Calibration: the successor's duration, and the fit"
+    caption = f"Calibration: the {words_of(check).work}'s duration, and the fit"
     trials = [
         trial for trial in _measured(check) if trial["phase"] != "diagnosis" and trial["size"]
     ]
-    if check["gated"] or not trials:
+    if check["gated"] or not (trials and check["size"]):
         return _nothing(
-            caption, "Held by a gate, not sized." if check["gated"] else "Not measured."
+            caption, "Held by a gate, not sized." if check["gated"] else "No size was measured."
         )
     smallest = min(_count(trial["size"]) for trial in trials)
     set_up = median(t["launch_ns"] for t in trials if _count(t["size"]) == smallest)
@@ -136,7 +137,7 @@ def fit(check: Data) -> str:
 
 
 def timeline(check: Data) -> str:
-    caption = "Deciding trials: launch, window and read"
+    caption = f"Deciding trials: set-up, window and {words_of(check).read}"
     trials = deciding_trials(check, _TIMELINE_ROWS)
     if not trials:
         return _nothing(caption, "No trial decided this.")

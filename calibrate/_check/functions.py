@@ -1,0 +1,90 @@
+"""The claims, as functions."""
+
+from __future__ import annotations
+
+from typing_extensions import Unpack
+
+from calibrate._check.check import Check
+from calibrate._check.surroundings import Surroundings
+from calibrate._model.options import Keywords
+
+
+def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that reading a finished run's result does not wait for the run after it.
+
+        for trial in calibrate.does_not_wait("read", size=(1, 8192)):
+            predecessor = runtime.store(trial.token)
+            predecessor.wait()
+            trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
+
+    Args:
+        name: Tells this check from the project's others, in reports and profiles.
+        size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges.
+        gated: Hold the work with `Trial.hold` instead of sizing it.
+        margin: The window to aim at, as a multiple of the read's latency. Default 10.
+        trials: The clean trials that a pass needs. Default 20. Many reads count as several.
+        max_window: Seconds that one trial's work may be planned to run. Default 1.
+        time_limit: Seconds for the whole check. Default 60.
+        max_trials: Trials for the whole check, calibration included. Default 300.
+        device: A label that is added to the device's detected identity.
+        cache: The folder that profiles are written to. False writes and reads none.
+        profiles: The folder of committed profiles, which is only read. False reads none.
+        ranks: An mpi4py communicator or torch.distributed group that must agree.
+        lock: Seconds to wait for a turn on the device. Default 300. False takes no lock.
+        watchdog: False lets a trial that is stuck outlive `time_limit`.
+
+    Raises:
+        UsageError: A keyword's value is bad. For what the loop raises, see `Check`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "does-not-wait", keywords, Surroundings.from_environment())
+
+
+def waits(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that a read, such as a synchronize, does wait. The arguments are `does_not_wait`'s.
+
+    for trial in calibrate.waits("synchronize", size=(1, 8192)):
+        with trial.during(runtime.launch(trial.size)):
+            runtime.synchronize()
+    """
+    __tracebackhide__ = True
+    return Check(name, "waits", keywords, Surroundings.from_environment())
+
+
+def returns_early(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that a call returns long before the work that it launches has ended.
+
+        for trial in calibrate.returns_early("launch", size=(1, 8192)):
+            trial.call(runtime.launch, trial.size)
+
+    The call may take one part in `margin` of the time from its start to the work's end. The
+    arguments are `does_not_wait`'s.
+    """
+    __tracebackhide__ = True
+    return Check(name, "returns-early", keywords, Surroundings.from_environment())
+
+
+def releases_gil(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that other threads can run during a call.
+
+        for trial in calibrate.releases_gil("compress", size=(1, 1 << 26)):
+            trial.call(zlib.compress, os.urandom(trial.size))
+
+    The call may hold the GIL for one part in `margin` of its time at a stretch. A hold of over
+    10 ms in every call is a violation whatever the size, which is optional. The arguments are
+    `does_not_wait`'s, but for `gated`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "releases-gil", keywords, Surroundings.from_environment())
+
+
+def does_not_block_loop(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that the event loop stays free during a call, under asyncio, uvloop or trio.
+
+        for trial in calibrate.does_not_block_loop("save", size=(1, 1 << 26)):
+            await trial.call(store.save, os.urandom(trial.size))
+
+    The tolerance and the arguments are `releases_gil`'s.
+    """
+    __tracebackhide__ = True
+    return Check(name, "does-not-block-loop", keywords, Surroundings.from_environment())

@@ -1,0 +1,54 @@
+"""What follows a hang that the watchdog has found."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from calibrate._measure.stack import Place
+from calibrate._measure.watchdog import Watchdog
+from calibrate._model.units import S
+from calibrate._reporting.errors import Hung
+from calibrate._reporting.report import Report
+from calibrate._support import runner
+
+_SHORTEST_LINGER_NS = 10 * S
+
+_lingering: list[Watchdog] = []
+
+
+def die(report: Report, abort: Callable[[str], NoReturn]) -> NoReturn:
+    """The trial cannot be interrupted."""
+    with suppress(Exception):
+        runner.before_dying(report._data, report._rank)
+    with suppress(OSError):
+        os.write(runner.stderr, f"\ncalibrate: {report}\n".encode(errors="backslashreplace"))
+    abort("the stuck call cannot be interrupted.")
+
+
+def linger(report: Report, time_limit_ns: float, abort: Callable[[str], NoReturn]) -> None:
+    """Watch the rest of the test: its clean-up may wait for a worker that is stuck for good."""
+    if not runner.followers or threading.current_thread() is not threading.main_thread():
+        return
+    frame = sys._getframe()
+    while frame.f_back:
+        frame = frame.f_back
+    watchdog = Watchdog(
+        is_on=True,
+        error_for=lambda _: Hung(report),
+        release=bool,
+        die=lambda _: die(report, abort),
+        apart_ns=_SHORTEST_LINGER_NS,
+    )
+    _lingering.append(watchdog)
+    watchdog.watch(Place(frame), max(time_limit_ns, _SHORTEST_LINGER_NS))
+
+
+def stop_lingering() -> None:
+    """A test that begins another check expected the hang."""
+    while _lingering:
+        _lingering.pop().close()

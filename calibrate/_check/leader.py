@@ -1,0 +1,135 @@
+"""Runs the engine, with the device's lock and profile around it. Only the first rank does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from time import perf_counter_ns as clock
+from typing import Any
+
+from calibrate._check.describe import Context, describe
+from calibrate._check.surroundings import Surroundings, project_name
+from calibrate._device import environment
+from calibrate._device.identity import Device
+from calibrate._device.lock import turn_on
+from calibrate._engine import fit
+from calibrate._engine.experiment import Experiment
+from calibrate._model import verdicts
+from calibrate._model.options import Options, folder_or
+from calibrate._model.verdicts import CALIBRATION_FAILURE, Decision
+from calibrate._profiles.store import Slot
+from calibrate._ranks.messages import Instruction, Outcome
+from calibrate._support.text import rank_list
+
+_WORST_FIRST = (verdicts.WRONG_RESULT, verdicts.HUNG, CALIBRATION_FAILURE)
+
+
+class Leader:
+    def __init__(
+        self, name: str, experiment: Experiment, options: Options, surroundings: Surroundings
+    ) -> None:
+        self.lock_seconds = float(
+            surroundings.lock_seconds if options.lock is None else options.lock
+        )
+        self._experiment, self._options, self._surroundings = experiment, options, surroundings
+        self._context = Context(name, surroundings.test, options)
+        self._slot: Slot | None = None
+        self._turn = ExitStack()
+        self._blocking_variables: list[str] = []
+
+    def first_instruction(self) -> Instruction:
+        return Instruction(self._experiment.request, None, self._experiment.limits.time_limit_ns)
+
+    def instruct(self, outcomes: Sequence[Outcome]) -> Instruction:
+        """Take one trial's outcomes, a rank each, and say what comes next."""
+        experiment, context = self._experiment, self._context
+        seen = tuple(outcome.measurement for outcome in outcomes if outcome.measurement)
+        recorded = max((each.span_ns for each in seen), default=0)
+        context.elapsed_ns += max(recorded, *(outcome.wall_ns for outcome in outcomes))
+        failed = {rank: each.failure for rank, each in enumerate(outcomes) if each.failure}
+        if devices := [outcome.device for outcome in outcomes if outcome.device]:
+            self._meet(devices, outcomes, goes_on=not failed)
+
+        if failed:
+            deciding: tuple[int, ...] = ()
+            if len(seen) == len(outcomes):
+                experiment.enter(seen, context.elapsed_ns)
+                deciding = (len(experiment.history),)
+            experiment.decision = replace(self._worst(failed, len(outcomes)), deciding=deciding)
+        else:
+            began = clock()
+            experiment.tell(seen, context.elapsed_ns)
+            context.elapsed_ns += clock() - began  # a search takes its time
+        if experiment.request:
+            time_left = experiment.limits.time_limit_ns - context.elapsed_ns
+            return Instruction(experiment.request, None, time_left)
+        report = self.describe(experiment.decision)
+        self._update_profile(report)
+        self.close()
+        return Instruction(None, report, 0)
+
+    def describe(self, decision: Decision | None = None) -> dict[str, Any]:
+        if stored := self._experiment.profile:
+            found = fit.calibration(self._experiment.evidence)
+            self._context.profile = "stale" if found and fit.has_drifted(found, stored) else "hit"
+        if decision and decision.verdict in (CALIBRATION_FAILURE, verdicts.VIOLATION):
+            noise = environment.disturbances() if decision.verdict == CALIBRATION_FAILURE else []
+            decision = replace(decision, notes=(*decision.notes, *self._blocking_variables, *noise))
+        return describe(self._context, self._experiment.evidence, decision)
+
+    def close(self) -> None:
+        self._turn.close()
+
+    def _meet(self, devices: list[Device], outcomes: Sequence[Outcome], *, goes_on: bool) -> None:
+        """The first trial has shown which device this is."""
+        options, surroundings = self._options, self._surroundings
+        self._context.devices = [device.identity for device in devices]
+        self._blocking_variables = sorted({v for each in outcomes for v in each.blocking_variables})
+        if not goes_on:
+            return
+        # The lock comes first, so that a waiter finds the profile that the holder measured.
+        self._turn.enter_context(turn_on(devices[0].unit, self.lock_seconds))
+        if options.cache is False:
+            return
+        committed = folder_or(options.profiles, surroundings.root / "profiles")
+        self._slot = Slot(
+            folder_or(options.cache, surroundings.cache),
+            None if options.profiles is False else committed,
+            devices[0].identity,
+            project_name(surroundings.root),
+            self._key(len(devices)),
+        )
+        if not surroundings.refresh:
+            self._experiment.profile = self._slot.load()
+
+    def _key(self, ranks: int) -> dict[str, Any]:
+        limits = self._experiment.limits
+        return {
+            "test": self._context.test,
+            "loop": self._context.name,
+            "claim": self._experiment.claim.name,
+            "knobs": list(self._options.knobs or ()),
+            "smallest": list(limits.smallest),
+            "largest": list(limits.largest),
+            "gated": limits.gated,
+            "ranks": ranks,
+        }
+
+    def _worst(self, failed: dict[int, Decision], ranks: int) -> Decision:
+        decision = min(failed.values(), key=lambda each: _WORST_FIRST.index(each.verdict))
+        if ranks == 1:
+            return decision
+        at_fault = sorted(rank for rank in failed if failed[rank].verdict == decision.verdict)
+        self._context.failed_ranks = at_fault
+        return replace(decision, summary=f"On {rank_list(at_fault[:1])}: {decision.summary}")
+
+    def _update_profile(self, report: dict[str, Any]) -> None:
+        if self._slot is None:
+            return
+        if report["verdict"] == CALIBRATION_FAILURE and self._experiment.profile:
+            self._slot.drop()
+        decided = report["verdict"] in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
+        if decided and report["profile"] != "hit":
+            if calibration := fit.calibration(self._experiment.evidence):
+                self._slot.save(calibration)

@@ -1,0 +1,20 @@
+"""The window is the call's duration, and the delay is the longest gap of a heartbeat on the loop."""
+
+from __future__ import annotations
+
+from calibrate._claims import heartbeats
+from calibrate._engine.claim import Words
+
+DOES_NOT_BLOCK_LOOP = heartbeats.claim(
+    "does-not-block-loop",
+    Words(
+        passed="The call leaves the event loop free: a timer was {delay} late at most, {share} of it.",
+        violated="The call blocks the event loop: in {count} calls no other task could run for"
+        " {delay}, which is {share} of a call of {window}.",
+        slow="calls blocked the loop too long",
+        read="gap",
+        work="call",
+        question="whether the call blocks the event loop",
+        stuck="The loop was blocked at",
+    ),
+)

@@ -1,0 +1,48 @@
+"""The engine as its callers see it: ask for a trial, tell what happened."""
+
+from __future__ import annotations
+
+from calibrate._engine.claim import CLEAN, Claim
+from calibrate._engine.classify import classify
+from calibrate._engine.decide import decide, exhausted
+from calibrate._engine.plan import plan
+from calibrate._engine.weigh import Evidence, weigh
+from calibrate._model.limits import Calibration, Limits
+from calibrate._model.observation import History, Measurement, Observation, Request
+from calibrate._model.verdicts import Decision
+
+
+class Experiment:
+    def __init__(self, claim: Claim, limits: Limits) -> None:
+        self.claim, self.limits = claim, limits
+        self.history: History = ()
+        self.profile: Calibration | None = None
+        self.decision: Decision | None = None
+        self._plan()
+
+    @property
+    def request(self) -> Request | None:
+        """None once the check has ended."""
+        return None if self.decision else self._planned[0]
+
+    @property
+    def evidence(self) -> Evidence:
+        return weigh(self.history, self.claim, self.limits)
+
+    def enter(self, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
+        request = self._planned.pop(0)
+        self.history += (Observation(len(self.history) + 1, request, by_rank, elapsed_ns),)
+
+    def tell(self, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
+        """Take the requested trial's result, and the time that the check has used so far."""
+        self.enter(by_rank, elapsed_ns)
+        if self._planned and not exhausted(self.history, self.limits):
+            if classify(self.history[-1], self._estimate).standing == CLEAN:
+                return
+        self.decision = decide(self.history, self.claim, self.limits)
+        if not self.decision:
+            self._plan()
+
+    def _plan(self) -> None:
+        self._planned = plan(self.history, self.claim, self.limits, self.profile)
+        self._estimate = self.evidence.estimate

@@ -1,0 +1,159 @@
+"""What every way of measuring shares: its set-up, its drains, and leaving nothing behind."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from time import perf_counter_ns as clock
+from typing import Any, NoReturn, TypeVar
+
+from calibrate._engine.claim import Claim
+from calibrate._measure import event_loops, pauses, stack
+from calibrate._measure.alarm import Alarm
+from calibrate._measure.drain import Drain, Undrained
+from calibrate._measure.gate import Gate
+from calibrate._measure.pauses import AWAIT_ME, Pauses
+from calibrate._measure.runqueue import RunQueue
+from calibrate._measure.watchdog import Watchdog
+from calibrate._model.errors import UsageError
+from calibrate._model.limits import OVERDUE, Limits
+from calibrate._model.observation import Measurement, Request
+from calibrate._model.units import MS
+from calibrate._model.verdicts import Decision
+from calibrate._runtimes.handle import Handle
+
+T = TypeVar("T")
+
+_WORTH_SAMPLING_NS = 1 * MS  # in a briefer read, waking the sampler would be a large part of it
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The trial that a measurement belongs to."""
+
+    claim: Claim
+    limits: Limits
+    request: Request
+    began: int
+    time_left_ns: float  # when the trial began
+    gate: Gate | None
+    sampler: Alarm
+    watchdog: Watchdog
+    reserve: Callable[[], None]  # raises unless this is the trial's one measurement
+    meet: Callable[[Handle], None]
+    deliver: Callable[[Measurement], None]
+    note_error: Callable[[BaseException], None]
+    give_up: Callable[[Decision], NoReturn]
+
+
+class Attempt:
+    def __init__(self, setting: Setting, place: stack.Place) -> None:
+        self.setting, self.request, self.place = setting, setting.request, place
+        self.event_loop: event_loops.EventLoop | None = None
+        self.attendants = ExitStack()  # for as long as something is being timed
+        self.lines: stack.Lines = []  # where a sample found the suspect stuck
+        self._watched = ExitStack()  # until the last drain has ended
+        self._drains: list[Drain] = []
+        self._sampling = False
+
+    def run(self, procedure: Pauses[Any]) -> Any:
+        __tracebackhide__ = True
+        return pauses.run(self.guard(procedure))
+
+    def guard(self, procedure: Pauses[T]) -> Pauses[T]:
+        __tracebackhide__ = True
+        try:
+            return (yield from procedure)
+        except BaseException as error:
+            yield from self.abandon(error)
+            raise
+
+    def become_async(self) -> Pauses[None]:
+        __tracebackhide__ = True
+        if self.event_loop:
+            return
+        if not event_loops.current():
+            raise UsageError("This measurement must be awaited, in a task of asyncio or trio.")
+        yield AWAIT_ME
+        self.event_loop = loop = event_loops.current()
+        if loop:
+            self.place.coroutine = loop.coroutine
+            self._watched.enter_context(
+                self.setting.watchdog.cancelling(loop.canceller(self._watched))
+            )
+
+    def begin(self) -> None:
+        __tracebackhide__ = True
+        self.setting.reserve()
+        self._watched.enter_context(self.setting.watchdog.measuring(self.place))
+        self.setting.watchdog.allow_until(self._deadline())
+        if gc.isenabled():  # a collection inside the read would pass for a wait
+            gc.disable()
+            self.attendants.callback(gc.enable)
+        self.queue = RunQueue()
+        self.attendants.callback(self.queue.close)
+        self.attendants.callback(self.stop_sampling)
+
+    def drain_of(self, handle: Handle) -> Drain:
+        deadline, setting = self._deadline(), self.setting
+        setting.watchdog.allow_until(deadline)
+        work, is_async = setting.claim.words.work, bool(self.event_loop)
+        drain = Drain(handle, setting.limits, deadline, work, is_async=is_async)
+        self._drains = [*(each for each in self._drains if not each.tried), drain]
+        return drain
+
+    def sample_later(self, look: Callable[[], stack.Lines] | None = None) -> None:
+        """Take the stack if what is timed next lasts as long as the plan suspects."""
+
+        def sample() -> None:
+            lines = look() if look else self.place.running() or self.place.awaiting()
+            if self._sampling:  # waking late, it would find the reader already draining
+                self.lines = lines
+
+        if self.request.stack_after_ns >= _WORTH_SAMPLING_NS:
+            self._sampling = True
+            self.setting.sampler.set(self.request.stack_after_ns, sample)
+
+    def stop_sampling(self) -> None:
+        if self._sampling:
+            self._sampling = False
+            self.setting.sampler.clear()
+
+    def deliver(self, **figures: Any) -> None:
+        __tracebackhide__ = True
+        self.attendants.close()
+        self._watched.close()
+        if self.lines or self.request.stack_after_ns or self.request.witness_ns:
+            # The measurement's own line stands if the read is too brief to sample.
+            figures |= {"stack": stack.text(self.lines or [self.place.line])}
+        self.setting.deliver(Measurement(in_process=True, stack_caught=bool(self.lines), **figures))
+
+    def abandon(self, error: BaseException) -> Pauses[None]:
+        """Leave nothing held or running, and let `error` be the one that surfaces."""
+        __tracebackhide__ = True
+        setting = self.setting
+        self.attendants.close()
+        with suppress(Exception):
+            if setting.gate:
+                setting.gate.open()
+        failure = error.decision if isinstance(error, Undrained) else setting.watchdog.decision
+        # A coroutine that is being closed may not await.
+        may_wait = not (failure or (isinstance(error, GeneratorExit) and self.event_loop))
+        with self._watched:
+            for drain in self._drains * may_wait:
+                try:
+                    yield from drain.to_the_end()
+                except BaseException as second:
+                    if isinstance(second, (KeyboardInterrupt, SystemExit, GeneratorExit)):
+                        raise
+        if failure and not isinstance(error, GeneratorExit):
+            setting.give_up(failure)
+        setting.note_error(error)
+
+    def _deadline(self) -> float:
+        # Work that keeps to its plan is drained even if the check's time runs out meanwhile.
+        setting = self.setting
+        overdue = clock() + OVERDUE * setting.limits.max_window_ns
+        return max(setting.began + setting.time_left_ns, overdue)

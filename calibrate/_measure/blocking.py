@@ -1,0 +1,87 @@
+"""Times a call beside a heartbeat on its event loop, which stops whenever the loop is blocked."""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import Callable
+from typing import Any
+
+from calibrate._measure import stack
+from calibrate._measure.attempt import Attempt
+from calibrate._measure.heartbeat import Heartbeat
+from calibrate._measure.pauses import Pauses
+from calibrate._model.observation import WARM_UP
+from calibrate._model.units import MS
+
+_PERIOD_NS = 1 * MS  # the resolution of the loops' timers
+_FIRST_CALL_NS = 6 * MS
+_DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
+_BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
+
+
+def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
+    __tracebackhide__ = True
+    yield from attempt.become_async()
+    attempt.begin()
+    assert attempt.event_loop
+    pulse = _Pulse(attempt)
+    attempt.attendants.callback(attempt.setting.sampler.clear)
+    attempt.event_loop.beat(pulse.beat, attempt.attendants)
+    pulse.start()
+    result = function()
+    if inspect.isawaitable(result):
+        result = yield result
+    pulse.beat()
+    attempt.deliver(**pulse.heartbeat.figures(), remark=pulse.remark)
+    return result
+
+
+class _Pulse:
+    """Beats, and where the plan wants it has another thread look at the loop when one is late."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.heartbeat = Heartbeat(attempt, _PERIOD_NS)
+        self.remark = ""
+        self._attempt, request = attempt, attempt.request
+        self._patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
+        self._seen: stack.Lines = []
+        self._in_threads: stack.Lines = []
+        self._cpu_ns = self._others_cpu_ns = 0
+
+    def start(self) -> None:
+        self._look_if_late()
+        self.heartbeat.start(self._attempt.queue)
+
+    def beat(self) -> float:
+        if self.heartbeat.beat() and 0 < self._patience_ns < self.heartbeat.longest.length_ns:
+            gap = self.heartbeat.longest
+            own = time.thread_time_ns() - self._cpu_ns
+            others = time.process_time_ns() - time.thread_time_ns() - self._others_cpu_ns
+            # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
+            if not self._seen and others > own and 4 * own < gap.length_ns - gap.queued_ns:
+                self.remark = _BY_A_THREAD
+                place = self._attempt.place
+                self._attempt.lines = self._in_threads or stack.busy_threads(place.thread)
+            else:
+                self.remark, self._attempt.lines = "", self._seen
+        self._look_if_late()
+        return _PERIOD_NS / 1e9
+
+    def _look_if_late(self) -> None:
+        if self._patience_ns:
+            self._seen, self._in_threads = [], []
+            self._cpu_ns = time.thread_time_ns()
+            self._others_cpu_ns = time.process_time_ns() - self._cpu_ns
+            self._attempt.setting.sampler.set(_PERIOD_NS + self._patience_ns, self._look)
+
+    def _look(self) -> None:
+        place = self._attempt.place
+        lines = stack.lines_of(place.thread)
+        dispatch = [n for n, line in enumerate(lines) if line.module.startswith(_DISPATCHERS)]
+        # What follows the loop's own frames is a callback, or a task: the call's or another.
+        running = place.running() or lines[max(dispatch, default=len(lines)) + 1 :]
+        if running and not running[-1].module.startswith("calibrate._measure"):
+            self._seen = running
+        else:
+            self._in_threads = stack.busy_threads(place.thread)

@@ -1,0 +1,27 @@
+"""Tells a thread that a person has paused from one that is stuck."""
+
+from __future__ import annotations
+
+import re
+import sys
+
+from calibrate._device.processor import read_text
+from calibrate._measure import stack
+
+_IN_THE_STACK = ("bdb", "pdb", "ipdb", "pudb")
+_ATTACHED = ("pydevd", "debugpy._vendored")  # editors' debuggers, which can pause any thread
+
+
+def is_traced() -> bool:
+    """By gdb or the like, or by an editor."""
+    by_gdb = re.search(r"^TracerPid:\s*[1-9]", read_text("/proc/self/status"), re.M)
+    return bool(by_gdb) or any(name in sys.modules for name in _ATTACHED)
+
+
+def is_debugging(thread: int) -> bool:
+    """Also where pdb waits at its prompt in any thread, or has a breakpoint in this one."""
+    lines = [line for each in sys._current_frames() for line in stack.lines_of(each)]
+    at_prompt = any(line.module.partition(".")[0] in _IN_THE_STACK for line in lines)
+    tracers = (getattr(frame.f_trace, "__self__", None) for frame in stack.frames_of(thread))
+    debugger = getattr(sys.modules.get("bdb"), "Bdb", ())
+    return at_prompt or any(isinstance(each, debugger) for each in tracers) or is_traced()

@@ -1,0 +1,71 @@
+"""What a measurement needs from the event loop that it runs on: asyncio's, uvloop's or trio's."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any, Union
+
+
+class Asyncio:
+    def __init__(self, task: Any) -> None:
+        self._loop = task.get_loop()
+        self.coroutine = task.get_coro()
+        self.cancel = partial(self._loop.call_soon_threadsafe, task.cancel)
+        self.sleep: Callable[[float], Awaitable[None]] = sys.modules["asyncio"].sleep
+
+    def beat(self, beat: Callable[[], float], until: ExitStack) -> None:
+        """Call `beat` soon, and then again after the seconds that it returns."""
+
+        def again() -> None:
+            nonlocal timer
+            timer = self._loop.call_later(beat(), again)
+
+        timer = self._loop.call_soon(again)
+        until.callback(lambda: timer.cancel())
+
+    def canceller(self, until: ExitStack) -> Callable[[], object]:
+        """A function with which any thread can cancel what the task is awaiting."""
+        return self.cancel
+
+
+class Trio:
+    def __init__(self, task: Any) -> None:
+        self._trio = sys.modules["trio"]
+        self.coroutine = task.coro
+        self.cancel = None  # only a scope can be cancelled
+        self.sleep: Callable[[float], Awaitable[None]] = self._trio.sleep
+
+    def beat(self, beat: Callable[[], float], until: ExitStack) -> None:
+        scope = self._trio.CancelScope()
+
+        async def beating() -> None:
+            with scope:
+                while not scope.cancel_called:
+                    await self.sleep(beat())
+
+        # A nursery would wrap the measured call's own errors in a group.
+        self._trio.lowlevel.spawn_system_task(beating)
+        until.callback(scope.cancel)
+
+    def canceller(self, until: ExitStack) -> Callable[[], object]:
+        scope = until.enter_context(self._trio.CancelScope())
+        token = self._trio.lowlevel.current_trio_token()
+        return lambda: token.run_sync_soon(scope.cancel)
+
+
+EventLoop = Union[Asyncio, Trio]
+
+
+def current() -> EventLoop | None:
+    """None outside a task."""
+    trio, asyncio = sys.modules.get("trio"), sys.modules.get("asyncio")
+    with suppress(RuntimeError):
+        if trio:
+            return Trio(trio.lowlevel.current_task())
+    with suppress(RuntimeError):
+        if asyncio and (task := asyncio.current_task()):
+            return Asyncio(task)
+    return None

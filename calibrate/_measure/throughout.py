@@ -1,0 +1,86 @@
+"""Times many reads across one window, and reports the one that was held up longest."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from statistics import median_low
+from time import perf_counter_ns as clock
+from typing import Any
+
+from calibrate._engine.constants import LONG
+from calibrate._measure.attempt import Attempt
+from calibrate._measure.call import invoke, is_coroutine_function
+from calibrate._measure.flight import Flight, Read
+from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
+from calibrate._runtimes import recognise
+from calibrate._runtimes.handle import Handle
+
+_OVERRUN = 4  # times the reads planned, if the window outlasts the plan; their values are kept
+
+
+def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pauses[list[Any]]:
+    __tracebackhide__ = True
+    if handle.awaited or is_coroutine_function(read):
+        yield from attempt.become_async()
+    flight, request = Flight(attempt, handle), attempt.request
+    values: list[Any] = []
+    reads: list[Read] = []
+    yield from flight.lead()
+    awake_since = clock()
+    while flight.before_read() or request.idle or not reads:
+        began = clock()
+        value = yield from invoke(attempt, read)
+        ended = clock()
+        if unfinished := recognise(value):
+            value = yield from _finish(attempt, unfinished, value)
+            ended = clock()
+        values.append(value)
+        reads.append(flight.after_read(began, ended))
+        due = _next_due(attempt, flight.launched, reads)
+        if due is None:
+            break
+        # Reads that follow without a pause would starve a successor that needs the same lock.
+        if max(due - clock(), ended - awake_since) > TIMER_SLACK_NS:
+            yield max(1, due - clock() - TIMER_SLACK_NS) / 1e9
+            awake_since = clock()
+    yield from flight.land(
+        reads[-1] if _was_forced(attempt) else max(reads, key=_unexplained_ns),
+        reads=sum(each.pending_after or request.idle for each in reads),
+        typical_ns=max(1, median_low(each.took_ns for each in reads)),
+    )
+    return values
+
+
+def _finish(attempt: Attempt, handle: Handle, value: Any) -> Pauses[Any]:
+    """A read that returns a handle has not ended until that has. A future gives its result."""
+    __tracebackhide__ = True
+    if handle.awaited and not attempt.event_loop:
+        yield from attempt.become_async()
+    yield from attempt.drain_of(handle).to_the_end()
+    result = handle.result() if handle.result else value
+    return (yield result) if handle.result and inspect.isawaitable(result) else result
+
+
+def _next_due(attempt: Attempt, launched: int, reads: list[Read]) -> float | None:
+    """When to read again. None once there have been enough."""
+    request, first, last = attempt.request, reads[0], reads[-1]
+    if request.reads < 2 or _was_forced(attempt):
+        return None
+    if request.idle or request.hold_ns:  # nothing will end this window but ourselves
+        return None if len(reads) >= request.reads or last.ended > first.began + LONG else 0
+    if not last.pending_after or len(reads) >= _OVERRUN * request.reads:
+        return None
+    room = max(launched + request.window_ns, last.ended) - first.began
+    evenly = first.began + len(reads) * room / request.reads
+    return min(evenly, last.ended + room / request.reads)
+
+
+def _was_forced(attempt: Attempt) -> bool:
+    gate = attempt.setting.gate
+    return bool(gate and gate.forced_at is not None)
+
+
+def _unexplained_ns(read: Read) -> int:
+    # A wait that spins is descheduled too, so the run queue excuses no read that ends with it.
+    return read.took_ns - (read.queued_ns or 0) * (read.pending_after or not read.pending_before)

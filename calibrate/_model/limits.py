@@ -1,0 +1,36 @@
+"""What the user allows a check, and where an earlier run found it could start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from calibrate._model.observation import Size
+
+OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
+
+
+@dataclass(frozen=True)
+class Limits:
+    smallest: Size
+    largest: Size
+    margin: float = 10
+    trials: int = 20
+    max_window_ns: float = 1e9
+    time_limit_ns: float = 60e9
+    max_trials: int = 300
+    sized: bool = True  # false where a gate holds the work, or the work has no size
+    gated: bool = False
+    calibrate_only: bool = False
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The contents of a profile."""
+
+    size: Size
+    window_ns: float
+    smallest_window_ns: float
+    idle_read_ns: float
+    read_latency_ns: float
+    per_task_ns: float | None
+    overhead_ns: float | None
