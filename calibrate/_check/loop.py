@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ from calibrate._engine.claim import Claim
 from calibrate._engine.experiment import Experiment
 from calibrate._measure import event_loops
 from calibrate._measure.alarm import Alarm
+from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.stack import Place
 from calibrate._measure.watchdog import Watchdog
 from calibrate._model.errors import UsageError
@@ -59,6 +61,15 @@ class Loop:
         self._failure: Decision | None = None
         self._error = ""
         self._longest_trial_ns = 0
+        self._queues: dict[threading.Thread, RunQueue] = {}
+
+    def run_queue(self) -> RunQueue:
+        """The calling thread's. Opening one takes too long to do after every launch."""
+        thread = threading.current_thread()
+        if thread not in self._queues:
+            self._close_queues()
+            self._queues[thread] = RunQueue()
+        return self._queues[thread]
 
     @property
     def report(self) -> Report:
@@ -122,12 +133,14 @@ class Loop:
         usual = OVERDUE * max(self.limits.max_window_ns, self._longest_trial_ns)
         allowed = max(self.time_left_ns, usual)
         self._team.expect(allowed + usual if self._is_watched else None)
+        if not self._is_watched:
+            return
         frame = sys._getframe(2)
         while frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back:  # it passes trials on
             frame = frame.f_back
         place = Place(frame)
         if frame.f_code.co_flags & inspect.CO_COROUTINE and (loop := event_loops.current()):
-            place.coroutine, self.watchdog.cancel = loop.coroutine, loop.cancel
+            place.coroutine, place.cancel = loop.coroutine, loop.cancel
         self.watchdog.watch(place, allowed)
 
     def _settle(self, trial: Trial) -> Instruction:
@@ -174,8 +187,13 @@ class Loop:
             with suppress(Exception):
                 trial._gate.open()
 
+    def _close_queues(self) -> None:
+        while self._queues:
+            self._queues.popitem()[1].close()
+
     def _close(self) -> None:
         self._end_trial()
+        self._close_queues()
         with ExitStack() as parts:
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
                 parts.callback(part.close)

@@ -23,7 +23,7 @@ def token_of(start: int, number: int) -> int:
 def complaint(value: Any, start: int, number: int) -> str | None:
     """Why `value` is not trial `number`'s token, or None if it is."""
     token = token_of(start, number)
-    if type(value) is int and value == token:
+    if all(type(n) is int and n == token for n in (type(value) is list and value) or [value]):
         return None
     elements = _elements(value)
     if not elements.size:

@@ -213,9 +213,8 @@ class Trial:
         """
         __tracebackhide__ = True
         self._require_current()
-        loop, seen = self._loop, self._measurement
-        was_awaited = seen and seen.typical_ns and recognise(value)
-        if loop.claim.places_reads and not (loop.has_warned or was_awaited) and is_on_device(value):
+        loop = self._loop
+        if loop.claim.places_reads and not loop.has_warned and self._may_be_queued(value):
             loop.has_warned = True
             warn(
                 "verify was given a value that is still on a device. A read that is only queued"
@@ -255,6 +254,11 @@ class Trial:
     def _measurements(self) -> str:
         return " or ".join(f"trial.{name}()" for name in self._loop.claim.measured_by)
 
+    def _may_be_queued(self, value: Any) -> bool:
+        if self._measurement and self._measurement.typical_ns and type(value) is list:
+            return is_on_device(value[:1]) and not recognise(value[:1])  # else it was waited for
+        return is_on_device(value)
+
     def _attempt(self, method: str, *functions: object) -> Attempt:
         __tracebackhide__ = True
         setting = self._setting(method)
@@ -270,6 +274,7 @@ class Trial:
     def _setting(self, method: str) -> Setting:
         __tracebackhide__ = True
         self._require(method)
+        self._require_current()
         loop = self._loop
         return Setting(
             loop.claim,
@@ -279,6 +284,7 @@ class Trial:
             loop.time_left_ns,
             self._gate,
             loop.sampler,
+            loop.run_queue(),
             loop.watchdog,
             reserve=self._reserve,
             meet=self._meet,

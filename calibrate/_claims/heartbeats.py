@@ -5,10 +5,13 @@ from __future__ import annotations
 from statistics import median
 
 from calibrate._engine.causes import witness
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Words, Yardstick
+from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Finding, Words, Yardstick
+from calibrate._engine.classify import STALLED
+from calibrate._engine.constants import MEDIAN_OF
 from calibrate._engine.weigh import Evidence
-from calibrate._model.observation import Measurement
+from calibrate._model.observation import DIAGNOSIS, Measurement, Request
 from calibrate._model.units import MS
+from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
 
 _STALL = 10 * MS  # one this long is a fault in itself, if it comes back in every call
@@ -25,14 +28,15 @@ def claim(name: str, words: Words) -> Claim:
         shortest_window_ns=3 * _BEAT,
         innocent_ns=_STALL,
         needs_controls=False,
-        before_violation=(witness,),
+        before_violation=(_bystander, witness),
         notes=_notes,
         needs_size=False,
     )
 
 
 def _gap(seen: Measurement) -> float:
-    return seen.read_ns - (seen.queued_ns or 0)
+    """The least that it can have been on an idle host."""
+    return max(0, seen.read_ns - (seen.queued_ns or 0) - seen.others_queued_ns)
 
 
 def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
@@ -45,11 +49,33 @@ def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
     elif seen.window_ns < _BEAT:
         return Figures(VOID, "too-short", gap, tolerated)
     if gap > tolerated:
-        return Figures(SLOW, SLOW, gap, tolerated, 2 * gap > seen.window_ns and not is_blind)
-    # The heartbeat was away for most of the call, so it cannot vouch for it.
-    if yardstick.sized and 2 * seen.read_ns > seen.lead_ns + seen.read_ns + seen.remaining_ns:
-        return Figures(VOID, "stalled", seen.read_ns, tolerated)
+        most = 2 * gap > seen.window_ns
+        # A timer is late now and then, as when a hypervisor is slow to wake an idle core.
+        excused = 2 * _BEAT * (not most and yardstick.frequent_ns <= tolerated)
+        return Figures(SLOW, SLOW, gap, tolerated, most and not is_blind, excused)
+    # A trial is clean only where the heartbeat would have seen a hold.
+    took = seen.lead_ns + seen.read_ns + seen.remaining_ns
+    was_away = yardstick.sized and 2 * seen.read_ns > took
+    if was_away or seen.read_ns - (seen.queued_ns or 0) > tolerated:
+        return Figures(VOID, STALLED, gap, tolerated)
     return Figures(CLEAN, CLEAN, gap, tolerated)
+
+
+def _bystander(evidence: Evidence) -> Finding:
+    """Something else in the process may stall the heartbeat, with no call at all."""
+    last, probes = evidence.slow[-1], [j for j in evidence.judged if j.request.idle]
+    if any(2 * each.delay_ns < last.delay_ns for each in probes):
+        return None
+    if len(probes) < MEDIAN_OF:
+        as_long = round(min(last.level.longest_ns, MEDIAN_OF * last.delay_ns))
+        return Request(evidence.limits.smallest, DIAGNOSIS, idle=True, lead_ns=as_long)
+    return failure(
+        "host-contention",
+        f"The heartbeat also stalls for {duration(probes[-1].delay_ns)} when the call is not made:"
+        " something else in this process holds it up.",
+        (probes[-1].delay_ns, last.delay_ns / 2, NS),
+        "Stop the other busy threads and tasks for as long as the check runs.",
+    )
 
 
 def _notes(evidence: Evidence) -> list[str]:

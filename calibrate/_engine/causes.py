@@ -45,9 +45,11 @@ def late_load(evidence: Evidence) -> Finding:
 def unpolled(evidence: Evidence) -> Finding:
     """The successor may advance only while we ask after it, and so overlap with nothing."""
     window, size = evidence.level.window_ns, evidence.last.size
-    once = [each.seen for each in evidence.run if each.seen.reads < 2]  # repeated reads do poll
-    leads, left = [seen.lead_ns for seen in once], [seen.remaining_ns for seen in once]
-    if len(leads) > c.RECENT and _correlation(leads, left) <= c.ADVANCES:
+    leads, left = [], []
+    for each, seen in ((each, each.seen) for each in evidence.run):
+        leads.append(each.request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns)
+        left.append(seen.span_ns - seen.launch_ns - leads[-1])
+    if len(leads) >= c.RECENT and _correlation(leads, left) <= c.ADVANCES:
         return None
     probes = [each for each in since_last_read(evidence, DIAGNOSIS) if not each.request.crowded]
     for each in probes:

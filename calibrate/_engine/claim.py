@@ -21,7 +21,6 @@ class Yardstick(NamedTuple):
     """What things cost at one size when nothing waits."""
 
     margin: float
-    is_smallest: bool = True
     sized: bool = True
     read_ns: float = 1.0
     usual_read_ns: float = 1.0  # the most that an undisturbed read takes
@@ -29,6 +28,7 @@ class Yardstick(NamedTuple):
     overhead_ns: float = 0.0  # the part of the window that the size does not buy
     least_delay_ns: float = 0.0  # the delay at the smallest size
     window_ns: float = 0.0
+    frequent_ns: float = 0.0  # a read at this size takes that long more than now and then
     contention_ns: float = 0.0  # a delay that has been seen not to follow the window
 
 

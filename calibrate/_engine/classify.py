@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from calibrate._engine import constants as c
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Figures
+from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures
 from calibrate._engine.estimate import Estimate, Level
 from calibrate._model.observation import WARM_UP, Measurement, Observation, Request
 
@@ -36,14 +37,19 @@ class Judged(NamedTuple):
 
 
 def classify(observation: Observation, estimate: Estimate) -> Judged:
-    request, level = observation.request, estimate.of(observation.request)
-    by_rank = [estimate.claim.figures(seen, level.yardstick) for seen in observation.by_rank]
+    return _judge(observation, estimate.claim, estimate.of(observation.request), estimate.stall_ns)
+
+
+@lru_cache(maxsize=512)
+def _judge(observation: Observation, claim: Claim, level: Level, stall_ns: float) -> Judged:
+    request = observation.request
+    by_rank = [claim.figures(seen, level.yardstick) for seen in observation.by_rank]
     if request.idle or request.phase == WARM_UP:
         outcome = "idle" if request.idle else "discarded"
         by_rank = [each._replace(standing=VOID, outcome=outcome) for each in by_rank]
     slow: tuple[int, ...] = ()
     for rank, each in enumerate(by_rank):
-        if each.standing == SLOW and _host_explains(each, level, estimate):
+        if each.standing == SLOW and _host_explains(each, level.longest_ns, stall_ns):
             by_rank[rank] = each._replace(standing=VOID, outcome=STALLED)
         elif each.standing == SLOW:
             slow += (rank,)
@@ -52,13 +58,13 @@ def classify(observation: Observation, estimate: Estimate) -> Judged:
     return Judged(observation, request, level, seen, *worst[:5], slow)
 
 
-def _host_explains(figures: Figures, level: Level, estimate: Estimate) -> bool:
+def _host_explains(figures: Figures, window: float, stall: float) -> bool:
     """The one excuse for a slow read: the host is known to have stalled it.
 
     The kernel says so. Or idle reads stall too, and this one does not look like a wait: it outlasted
     the window, or ended early in one far longer than a stall.
     """
-    stall, window, delay = estimate.stall_ns, level.longest_ns, figures.delay_ns
+    delay = figures.delay_ns
     overran = c.OVERRUN * window < delay < c.SIZE_STEP * stall and window < stall
     unseen = 0 if figures.to_the_end else min(stall, figures.tolerated_ns)
     return overran or delay - max(figures.queued_ns, unseen) <= figures.tolerated_ns

@@ -26,7 +26,7 @@ RECENT = 7  # a window is the median of this many trials, so that it follows a c
 
 # --- Choosing the window
 SHORTEST_WINDOW = 375 * US  # a sleep cannot place a read in much less
-OVERHEAD_MULTIPLE = 6  # late starts, late flags and queueing for a core hide in the overhead
+OVERHEAD_MULTIPLE = 5  # late starts, late flags and queueing for a core hide in the overhead
 QUEUEING_SHARE = 0.5  # of a window; jitter alone seldom makes trials that much shorter
 HEADROOM = 4 / 3  # over the least window, so that jitter does not cost it
 SPREAD = 0.75  # of the window, over which single reads are placed

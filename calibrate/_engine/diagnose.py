@@ -65,7 +65,9 @@ def no_room(evidence: Evidence) -> Finding:
                 (outlived, costs.drain_ns, NS),
                 "Pass the successor's handle, with a done= that is false while it runs.",
             )
-        blocking = c.SHORTEST_WINDOW if costs.is_smallest else c.MEDIAN_OF * set_up
+        blocking = (
+            c.SHORTEST_WINDOW if level is evidence.estimate.smallest else c.MEDIAN_OF * set_up
+        )
         if launch > blocking:
             return _launch_blocks(launch, blocking)
     if late >= max(c.GIL_TURN / 4, level.window_ns / c.MEDIAN_OF):

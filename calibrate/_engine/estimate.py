@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median, median_low
 
 from calibrate._engine import constants as c
@@ -21,7 +22,7 @@ from calibrate._model.observation import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Level:
     """The trials of one size, or of one deadline of a gate."""
 
@@ -64,24 +65,29 @@ def estimate(history: History, claim: Claim, limits: Limits) -> Estimate:
             groups[each.request.size, each.request.hold_ns][each.request.idle].append(each)
     trials, idle = groups[limits.smallest, 0]
     set_up = launch_ns(trials)
-    base = _with_costs(Yardstick(limits.margin, sized=limits.sized), idle or trials)
-    delays = [_delay(claim, each, base) for each in trials]
-    base = base._replace(
-        overhead_ns=_overhead(claim, trials, base),
-        least_delay_ns=median(delays) if delays else 0.0,
-    )
+    base, stall = _baseline(claim, limits, (*trials,), (*idle,))
     levels = {}
     for (size, hold), (at_size, idle_at_size) in groups.items():
-        yardstick = base._replace(is_smallest=size == limits.smallest)
+        yardstick = base
         if has_grown(idle_at_size, base) and len(idle_at_size) >= c.MEDIAN_OF:
             yardstick = _with_costs(yardstick, idle_at_size)
-        levels[size, hold] = _level(claim, at_size, idle_at_size, yardstick, set_up)
-    stalls = sorted(_delay(claim, each, base) for each in idle)
+        levels[size, hold] = _level(claim, (*at_size,), (*idle_at_size,), yardstick, set_up)
     # Without the run-queue time, a few time slices cannot be told from a fault.
     blind = any(each.by_rank[0].queued_ns is None for each in history[-1:])
     innocent = max(claim.innocent_ns, blind * c.MEDIAN_OF * c.TIME_SLICE)
-    stall = stalls[-2] if len(stalls) > 1 else 0.0
     return Estimate(claim, levels, levels[limits.smallest, 0], set_up, stall, innocent)
+
+
+@lru_cache(maxsize=1)
+def _baseline(
+    claim: Claim, limits: Limits, trials: History, idle: History
+) -> tuple[Yardstick, float]:
+    """The costs at the smallest size, and the stall that its idle reads show."""
+    base = _with_costs(Yardstick(limits.margin, limits.sized), idle or trials)
+    least_delay = median([_delay(claim, each, base) for each in trials] or [0])
+    stalls = sorted([0, 0, *(_delay(claim, each, base) for each in idle)])
+    overhead = _overhead(claim, trials, base)
+    return base._replace(overhead_ns=overhead, least_delay_ns=least_delay), stalls[-2]
 
 
 def launch_ns(trials: Sequence[Observation]) -> float:
@@ -137,15 +143,15 @@ def _overhead(claim: Claim, trials: Sequence[Observation], base: Yardstick) -> f
     return overhead
 
 
+@lru_cache(maxsize=64)  # most levels gain nothing from one trial to the next
 def _level(
-    claim: Claim,
-    trials: Sequence[Observation],
-    idle: Sequence[Observation],
-    yardstick: Yardstick,
-    set_up_ns: float,
+    claim: Claim, trials: History, idle: History, yardstick: Yardstick, set_up_ns: float
 ) -> Level:
     window, longest = _windows(claim, trials, yardstick)
-    yardstick = yardstick._replace(window_ns=window)
+    took = sorted(
+        max(m.read_ns - (m.queued_ns or 0) - m.others_queued_ns for m in o.by_rank) for o in trials
+    ) or [0]
+    yardstick = yardstick._replace(window_ns=window, frequent_ns=took[~(len(took) // 5)])
     spans = [max(m.span_ns for m in o.by_rank) for o in trials[-c.RECENT :]]
     span = max(median_low(spans or [0]) - set_up_ns, window, 1.0)
     contention, follows = _trend(claim, trials, yardstick)
@@ -161,9 +167,9 @@ def _queueing(claim: Claim, trials: Sequence[Observation], yardstick: Yardstick)
     seen = [each.by_rank[0] for each in trials]
     ends = [(m.launch_ns + claim.window(m, yardstick), m) for m in seen]
     timed = [end for end, m in ends if m.pending_before and m.pending_after]
-    if len(timed) < c.RECENT:
-        return 0.0
     bounds = sorted(timed + [end for end, m in ends if not m.pending_before])
+    if len(timed) < c.MEDIAN_OF or len(bounds) < c.RECENT:
+        return 0.0
     queueing = median_low(timed) - bounds[max(1, len(bounds) // 10)]  # the shortest may be jitter
     return queueing if queueing > c.QUEUEING_SHARE * yardstick.window_ns else 0.0
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from calibrate._engine.claim import CLEAN, Claim
+from calibrate._engine.claim import SLOW, VOID, Claim
 from calibrate._engine.classify import classify
 from calibrate._engine.decide import decide, exhausted
 from calibrate._engine.plan import plan
 from calibrate._engine.weigh import Evidence, weigh
 from calibrate._model.limits import Calibration, Limits
-from calibrate._model.observation import History, Measurement, Observation, Request
+from calibrate._model.observation import EVIDENCE, History, Measurement, Observation, Request
 from calibrate._model.verdicts import Decision
 
 
@@ -37,7 +37,10 @@ class Experiment:
         """Take the requested trial's result, and the time that the check has used so far."""
         self.enter(by_rank, elapsed_ns)
         if self._planned and not exhausted(self.history, self.limits):
-            if classify(self.history[-1], self._estimate).standing == CLEAN:
+            in_batch = self.history[max(self._planned_at, len(self.history) - 2) :]
+            reads = [each for each in in_batch if each.request.phase == EVIDENCE]
+            standings = [classify(each, self._estimate).standing for each in reads]
+            if SLOW not in standings and standings != [VOID, VOID]:
                 return
         self.decision = decide(self.history, self.claim, self.limits)
         if not self.decision:
@@ -45,4 +48,4 @@ class Experiment:
 
     def _plan(self) -> None:
         self._planned = plan(self.history, self.claim, self.limits, self.profile)
-        self._estimate = self.evidence.estimate
+        self._estimate, self._planned_at = self.evidence.estimate, len(self.history)

@@ -32,61 +32,77 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, howe
 def plan(
     history: History, claim: Claim, limits: Limits, profile: Calibration | None
 ) -> list[Request]:
-    """The next trial, and then any that can follow it for as long as each is clean."""
+    """The next trials. Weighing the whole history after each would cost the square of their number.
+
+    A slow read cancels those after it, and so do two that tell nothing.
+    """
     evidence = weigh(history, claim, limits)
-    request = _baseline(evidence, profile) or conclude(evidence) or _control(evidence)
-    if isinstance(request, Request):
-        return [request]
+    if baseline := _baseline(evidence, profile):
+        return baseline
+    if isinstance(finding := conclude(evidence), Request):
+        return [finding]
+    if controls := _controls(evidence):
+        return controls
     at_limit = False
     if not limits.gated and not _is_holding(evidence):
         least = max(evidence.least_window_ns, _called_for(evidence))
         choose = sizing.next_size if len(limits.smallest) == 1 else search.next_size
-        size = choose(evidence, least, profile)
-        if size:
+        if size := choose(evidence, least, profile):
             return [_sizing_trial(evidence, size)]
         at_limit = evidence.level.window_ns < least
     if limits.calibrate_only:
         return [Request(evidence.last.size, CALIBRATION, at_limit=at_limit)]
-    # Weighing the whole history after every trial would cost the square of their number.
-    ahead = min(evidence.run_length, evidence.needed - evidence.run_length) // c.MOST_CLEAN
-    return [_read(evidence, step, at_limit) for step in range(max(1, int(ahead)))]
+    missing = evidence.needed - evidence.run_length - 2 * bool(claim.proof_window_ns)
+    ahead = len(evidence.run) * min(c.MEDIAN_OF, missing / max(1, evidence.run_length))
+    return [_read(evidence, step, at_limit) for step in range(max(1, round(ahead)))]
 
 
-def _baseline(evidence: Evidence, profile: Calibration | None) -> Request | None:
+def _baseline(evidence: Evidence, profile: Calibration | None) -> list[Request]:
     """Warm up, then time the idle read and the smallest size. One of each may confirm a profile."""
     smallest, level = evidence.limits.smallest, evidence.estimate.smallest
     if evidence.last.phase not in (WARM_UP, BASELINE):
-        return None
+        return []
     # Lazy loading and cold caches spoil the first calls.
-    if len(evidence.judged) < (1 if profile else 2):
-        return Request(smallest, WARM_UP)
-    if evidence.claim.places_reads:
-        known = profile and level.idle and agrees(level.yardstick.read_ns, profile.idle_read_ns)
-        if not known and len(level.idle) < 2 * c.MEDIAN_OF - 1:
-            return Request(smallest, BASELINE, idle=True)
+    if not evidence.judged:
+        return [Request(smallest, WARM_UP)]
     spans = [each.seen.span_ns for each in evidence.reads]
-    if profile and spans and agrees(level.window_ns, profile.smallest_window_ns):
-        return None
-    steady = len(spans) >= c.MEDIAN_OF and agrees(min(spans), max(spans))
-    return None if steady or len(spans) >= c.RECENT else Request(smallest, BASELINE)
+    idle, sized = 2 * c.MEDIAN_OF - 1, c.MEDIAN_OF
+    if profile and (not level.idle or agrees(level.yardstick.read_ns, profile.idle_read_ns)):
+        idle = 1
+    if profile and (not spans or agrees(level.window_ns, profile.smallest_window_ns)):
+        sized = 1
+    elif len(spans) >= c.MEDIAN_OF and not agrees(min(spans), max(spans)):
+        sized = c.RECENT
+    return (
+        [Request(smallest, WARM_UP)] * (not profile and len(evidence.judged) < 2)
+        + [Request(smallest, BASELINE, idle=True)]
+        * (idle - len(level.idle))
+        * evidence.claim.places_reads
+        + [Request(smallest, BASELINE)] * (sized - len(spans))
+    )
 
 
-def _control(evidence: Evidence) -> Request | None:
-    """A trial that may explain the slow reads, or show that nothing does."""
+def _controls(evidence: Evidence) -> list[Request]:
+    """Trials that may explain the slow reads, or show that nothing does."""
     bet, limits = evidence.bet, evidence.limits
-    if bet and bet.beats_chance and len(bet.controls) < c.CONTROLS_PER_READ * (len(bet.reads) + 2):
-        return bet.control
+    if bet and bet.control and bet.beats_chance:
+        if len(bet.controls) < c.CONTROLS_PER_READ * (len(bet.reads) + 2):
+            return [bet.control] * c.MEDIAN_OF
     slow = [each for each in evidence.slow if each.level is evidence.level]
     if not (slow and evidence.claim.places_reads) or limits.calibrate_only:
-        return None
+        return []
     # Idle reads show whether the host stalls that long, and how widely a usual read varies.
     nearly = [j for j in slow if not j.to_the_end and j.delay_ns < 2 * j.tolerated_ns]
     doubtful = sum(each.overran for each in slow) + len(nearly) + evidence.last.at_limit
     wanted = min(c.PATIENCE, limits.max_trials // c.RECENT) * min(doubtful, c.MEDIAN_OF) // 2
-    if len(evidence.estimate.smallest.idle) < wanted:
-        return Request(limits.smallest, CONTROL, idle=True, reads=c.READS)
+    # Where the kernel has told of its stalls, one it did not explain will not show in a few reads.
+    if slow[-1].seen.queued_ns is not None and not evidence.last.at_limit:
+        wanted = 0
+    if (missing := wanted - len(evidence.estimate.smallest.idle)) > 0:
+        idle = Request(limits.smallest, CONTROL, idle=True, reads=c.READS)
+        return [idle] * min(missing, c.MEDIAN_OF)
     finding = causes.own_cost(evidence) if len(slow) >= c.MEDIAN_OF else None
-    return finding if isinstance(finding, Request) else None
+    return [finding] if isinstance(finding, Request) else []
 
 
 def _is_holding(evidence: Evidence) -> bool:
@@ -100,6 +116,10 @@ def _called_for(evidence: Evidence) -> float:
     """The window that the reads so far need, beyond the least."""
     levels = evidence.estimate.sizes.values()
     wanted = 0.0 if evidence.limits.calibrate_only else max(_outgrows(evidence, v) for v in levels)
+    # With few trials left, only a window that dwarfs every delay so far can end the check in time.
+    if len(evidence.judged) + c.MEDIAN_OF * evidence.needed > evidence.limits.max_trials:
+        longest = max((each.delay_ns for each in evidence.slow), default=0)
+        wanted = max(wanted, min(c.MEDIAN_OF * evidence.limits.margin * longest, c.LONG / 2))
     closing = evidence.run_length >= evidence.needed - 2
     return max(wanted, closing * evidence.claim.proof_window_ns)
 

@@ -69,7 +69,7 @@ def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int
     one_more = safe_growth(evidence, size, exponent or 1) * current >= current + 1
     wanted = _predict(evidence, aim_ns, exponent or 1)
     scaled = profile.size[0] * aim_ns / max(1, profile.window_ns) if profile else 0
-    if level.yardstick.is_smallest and scaled > current:
+    if level is evidence.estimate.smallest and scaled > current:
         wanted = math.ceil(scaled)
     elif not exponent:
         wanted = min(wanted, max(current * c.SIZE_STEP, math.ceil(scaled)))

@@ -109,14 +109,12 @@ def _least_window(
     delay = median([min(j.delay_ns, j.seen.typical_ns or math.inf) for j in clean] or [0])
     latency = base.read_ns + delay if claim.needs_controls else max(base.least_delay_ns, delay)
     overhead = max(base.overhead_ns, *(level.queueing_ns for level in found.levels.values()))
-    least = max(
-        claim.shortest_window_ns,
-        min(c.OVERHEAD_MULTIPLE * overhead, c.LONG),
-        limits.margin * latency,
-    )
-    if any(each.by_rank[0].typical_ns for each in history[-1:]):  # room to repeat the read
-        return max(least, c.MOST_CLEAN * claim.shortest_window_ns, min(c.READS * latency, c.LONG))
-    return least
+    least = max(claim.shortest_window_ns, limits.margin * latency)
+    if not any(each.by_rank[0].typical_ns for each in history[-1:]):
+        return max(least, min(c.OVERHEAD_MULTIPLE * overhead, c.LONG))
+    # Repeated reads need room, but reach the work however late it starts.
+    room = min(max(c.READS * latency, c.MEDIAN_OF * overhead), c.LONG)
+    return max(least, room, c.MOST_CLEAN * claim.shortest_window_ns)
 
 
 def _needed(trials: int, slow: Sequence[Judged], run: Sequence[Judged]) -> int:

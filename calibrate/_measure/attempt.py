@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from functools import partial
 from time import perf_counter_ns as clock
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
 from calibrate._measure import event_loops, pauses, stack
 from calibrate._measure.alarm import Alarm
 from calibrate._measure.drain import Drain, Undrained
+from calibrate._measure.event_loops import Undoing
 from calibrate._measure.gate import Gate
 from calibrate._measure.pauses import AWAIT_ME, Pauses
 from calibrate._measure.runqueue import RunQueue
@@ -29,8 +30,7 @@ T = TypeVar("T")
 _WORTH_SAMPLING_NS = 1 * MS  # in a briefer read, waking the sampler would be a large part of it
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """The trial that a measurement belongs to."""
 
     claim: Claim
@@ -40,6 +40,7 @@ class Setting:
     time_left_ns: float  # when the trial began
     gate: Gate | None
     sampler: Alarm
+    queue: RunQueue
     watchdog: Watchdog
     reserve: Callable[[], None]  # raises unless this is the trial's one measurement
     meet: Callable[[Handle], None]
@@ -52,9 +53,10 @@ class Attempt:
     def __init__(self, setting: Setting, place: stack.Place) -> None:
         self.setting, self.request, self.place = setting, setting.request, place
         self.event_loop: event_loops.EventLoop | None = None
-        self.attendants = ExitStack()  # for as long as something is being timed
+        self.queue = setting.queue
+        self.while_timing: Undoing = []
         self.lines: stack.Lines = []  # where a sample found the suspect stuck
-        self._watched = ExitStack()  # until the last drain has ended
+        self._until_drained: Undoing = []
         self._drains: list[Drain] = []
         self._sampling = False
 
@@ -80,21 +82,21 @@ class Attempt:
         self.event_loop = loop = event_loops.current()
         if loop:
             self.place.coroutine = loop.coroutine
-            self._watched.enter_context(
-                self.setting.watchdog.cancelling(loop.canceller(self._watched))
-            )
+            self.place.cancel = loop.canceller(self._until_drained)
 
     def begin(self) -> None:
+        """The work may already be running, so this must be quick."""
         __tracebackhide__ = True
         self.setting.reserve()
-        self._watched.enter_context(self.setting.watchdog.measuring(self.place))
-        self.setting.watchdog.allow_until(self._deadline())
+        self.setting.watchdog.measure(self.place, self._deadline())
+        self._until_drained.append(self.setting.watchdog.measured)
         if gc.isenabled():  # a collection inside the read would pass for a wait
             gc.disable()
-            self.attendants.callback(gc.enable)
-        self.queue = RunQueue()
-        self.attendants.callback(self.queue.close)
-        self.attendants.callback(self.stop_sampling)
+            self.while_timing.append(gc.enable)
+
+    def end_timing(self) -> None:
+        self.stop_sampling()
+        _undo(self.while_timing)
 
     def drain_of(self, handle: Handle) -> Drain:
         deadline, setting = self._deadline(), self.setting
@@ -106,15 +108,14 @@ class Attempt:
 
     def sample_later(self, look: Callable[[], stack.Lines] | None = None) -> None:
         """Take the stack if what is timed next lasts as long as the plan suspects."""
-
-        def sample() -> None:
-            lines = look() if look else self.place.running() or self.place.awaiting()
-            if self._sampling:  # waking late, it would find the reader already draining
-                self.lines = lines
-
         if self.request.stack_after_ns >= _WORTH_SAMPLING_NS:
             self._sampling = True
-            self.setting.sampler.set(self.request.stack_after_ns, sample)
+            self.setting.sampler.set(self.request.stack_after_ns, partial(self._sample, look))
+
+    def _sample(self, look: Callable[[], stack.Lines] | None) -> None:
+        lines = look() if look else self.place.running() or self.place.awaiting()
+        if self._sampling:  # waking late, it would find the reader already draining
+            self.lines = lines
 
     def stop_sampling(self) -> None:
         if self._sampling:
@@ -123,8 +124,8 @@ class Attempt:
 
     def deliver(self, **figures: Any) -> None:
         __tracebackhide__ = True
-        self.attendants.close()
-        self._watched.close()
+        self.end_timing()
+        _undo(self._until_drained)
         if self.lines or self.request.stack_after_ns or self.request.witness_ns:
             # The measurement's own line stands if the read is too brief to sample.
             figures |= {"stack": stack.text(self.lines or [self.place.line])}
@@ -134,20 +135,21 @@ class Attempt:
         """Leave nothing held or running, and let `error` be the one that surfaces."""
         __tracebackhide__ = True
         setting = self.setting
-        self.attendants.close()
+        self.end_timing()
         with suppress(Exception):
             if setting.gate:
                 setting.gate.open()
         failure = error.decision if isinstance(error, Undrained) else setting.watchdog.decision
         # A coroutine that is being closed may not await.
         may_wait = not (failure or (isinstance(error, GeneratorExit) and self.event_loop))
-        with self._watched:
+        try:
             for drain in self._drains * may_wait:
-                try:
-                    yield from drain.to_the_end()
-                except BaseException as second:
-                    if isinstance(second, (KeyboardInterrupt, SystemExit, GeneratorExit)):
-                        raise
+                yield from drain.to_the_end()
+        except BaseException as second:
+            if isinstance(second, (KeyboardInterrupt, SystemExit, GeneratorExit)):
+                raise
+        finally:
+            _undo(self._until_drained)
         if failure and not isinstance(error, GeneratorExit):
             setting.give_up(failure)
         setting.note_error(error)
@@ -157,3 +159,8 @@ class Attempt:
         setting = self.setting
         overdue = clock() + OVERDUE * setting.limits.max_window_ns
         return max(setting.began + setting.time_left_ns, overdue)
+
+
+def _undo(steps: Undoing) -> None:
+    while steps:
+        steps.pop()()

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import time
 from collections.abc import Callable
+from functools import partial
+from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure import stack
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.heartbeat import Heartbeat
+from calibrate._measure.heartbeat import Heartbeat, stand_in
 from calibrate._measure.pauses import Pauses
+from calibrate._measure.runqueue import RunQueue, other_threads
 from calibrate._model.observation import WARM_UP
 from calibrate._model.units import MS
 
 _PERIOD_NS = 1 * MS  # the resolution of the loops' timers
 _FIRST_CALL_NS = 6 * MS
+# Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
+_SWITCH_SECONDS = 0.0002
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 
@@ -26,22 +32,33 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     attempt.begin()
     assert attempt.event_loop
     pulse = _Pulse(attempt)
-    attempt.attendants.callback(attempt.setting.sampler.clear)
-    attempt.event_loop.beat(pulse.beat, attempt.attendants)
-    pulse.start()
-    result = function()
-    if inspect.isawaitable(result):
-        result = yield result
+    attempt.while_timing.append(attempt.setting.sampler.clear)
+    attempt.event_loop.beat(pulse.beat, attempt.while_timing)
+    others = [RunQueue(each) for each in other_threads()]
+    attempt.while_timing += [queue.close for queue in others]
+    attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    queued = attempt.queue.total_ns()
+    pulse.start(others)
+    result = yield from _await(partial(stand_in, attempt) if attempt.request.idle else function)
+    pulse.heartbeat.ended = clock()
     pulse.beat()
-    attempt.deliver(**pulse.heartbeat.figures(), remark=pulse.remark)
-    return result
+    figures = pulse.heartbeat.figures(attempt, attempt.queue.total_ns() - queued)
+    attempt.deliver(**figures, remark=pulse.remark)
+    return (yield from _await(function)) if attempt.request.idle else result
+
+
+def _await(function: Callable[[], Any]) -> Pauses[Any]:
+    __tracebackhide__ = True
+    result = function()
+    return (yield result) if inspect.isawaitable(result) else result
 
 
 class _Pulse:
     """Beats, and where the plan wants it has another thread look at the loop when one is late."""
 
     def __init__(self, attempt: Attempt) -> None:
-        self.heartbeat = Heartbeat(attempt, _PERIOD_NS)
+        self.heartbeat = Heartbeat(attempt.queue, _PERIOD_NS)
         self.remark = ""
         self._attempt, request = attempt, attempt.request
         self._patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
@@ -49,9 +66,9 @@ class _Pulse:
         self._in_threads: stack.Lines = []
         self._cpu_ns = self._others_cpu_ns = 0
 
-    def start(self) -> None:
+    def start(self, others: list[RunQueue]) -> None:
         self._look_if_late()
-        self.heartbeat.start(self._attempt.queue)
+        self.heartbeat.start(others)
 
     def beat(self) -> float:
         if self.heartbeat.beat() and 0 < self._patience_ns < self.heartbeat.longest.length_ns:

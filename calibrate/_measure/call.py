@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
@@ -26,14 +26,17 @@ def invoke(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     """The function's result, awaited if it is a coroutine. A task or a future is a handle."""
     __tracebackhide__ = True
     result = function()
-    if not inspect.iscoroutine(result):
-        return result
+    return (yield from awaited(attempt, result)) if inspect.iscoroutine(result) else result
+
+
+def awaited(attempt: Attempt, coroutine: Coroutine[Any, Any, Any]) -> Pauses[Any]:
+    __tracebackhide__ = True
     try:
         yield from attempt.become_async()
     except (UsageError, GeneratorExit):
-        result.close()
+        coroutine.close()
         raise
-    return (yield result)
+    return (yield coroutine)
 
 
 def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pauses[Any]:
@@ -51,7 +54,7 @@ def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pau
     ended = clock()
     attempt.stop_sampling()
     queued = attempt.queue.within(ended - began)
-    attempt.attendants.close()
+    attempt.end_timing()
 
     handle = adapt(result)
     attempt.setting.meet(handle)

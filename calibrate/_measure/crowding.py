@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 if sys.platform == "linux":
     from resource import RUSAGE_THREAD, getrusage
@@ -20,8 +19,8 @@ else:
         return 0  # not counted by thread here, so the spinning thread decides alone
 
 
-@contextmanager
-def spinning_thread() -> Iterator[None]:
+def start_spinning() -> Callable[[], None]:
+    """Returns the function that stops it."""
     stop, spinning = threading.Event(), threading.Event()
 
     def spin() -> None:
@@ -31,9 +30,10 @@ def spinning_thread() -> Iterator[None]:
 
     thread = threading.Thread(target=spin, name="calibrate-spinner", daemon=True)
     thread.start()
-    try:
-        spinning.wait()
-        yield
-    finally:
+    spinning.wait()
+
+    def end() -> None:
         stop.set()
         thread.join()
+
+    return end

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any, Union
+
+Undoing = list[Callable[[], object]]  # called later, the last first
 
 
 class Asyncio:
@@ -16,7 +18,7 @@ class Asyncio:
         self.cancel = partial(self._loop.call_soon_threadsafe, task.cancel)
         self.sleep: Callable[[float], Awaitable[None]] = sys.modules["asyncio"].sleep
 
-    def beat(self, beat: Callable[[], float], until: ExitStack) -> None:
+    def beat(self, beat: Callable[[], float], until: Undoing) -> None:
         """Call `beat` soon, and then again after the seconds that it returns."""
 
         def again() -> None:
@@ -24,9 +26,9 @@ class Asyncio:
             timer = self._loop.call_later(beat(), again)
 
         timer = self._loop.call_soon(again)
-        until.callback(lambda: timer.cancel())
+        until.append(lambda: timer.cancel())
 
-    def canceller(self, until: ExitStack) -> Callable[[], object]:
+    def canceller(self, until: Undoing) -> Callable[[], object]:
         """A function with which any thread can cancel what the task is awaiting."""
         return self.cancel
 
@@ -38,7 +40,7 @@ class Trio:
         self.cancel = None  # only a scope can be cancelled
         self.sleep: Callable[[float], Awaitable[None]] = self._trio.sleep
 
-    def beat(self, beat: Callable[[], float], until: ExitStack) -> None:
+    def beat(self, beat: Callable[[], float], until: Undoing) -> None:
         scope = self._trio.CancelScope()
 
         async def beating() -> None:
@@ -48,10 +50,11 @@ class Trio:
 
         # A nursery would wrap the measured call's own errors in a group.
         self._trio.lowlevel.spawn_system_task(beating)
-        until.callback(scope.cancel)
+        until.append(scope.cancel)
 
-    def canceller(self, until: ExitStack) -> Callable[[], object]:
-        scope = until.enter_context(self._trio.CancelScope())
+    def canceller(self, until: Undoing) -> Callable[[], object]:
+        scope = self._trio.CancelScope().__enter__()
+        until.append(partial(scope.__exit__, None, None, None))
         token = self._trio.lowlevel.current_trio_token()
         return lambda: token.run_sync_soon(scope.cancel)
 

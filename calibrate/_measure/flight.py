@@ -6,7 +6,7 @@ from time import perf_counter_ns as clock
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.crowding import spinning_thread, times_blocked
+from calibrate._measure.crowding import start_spinning, times_blocked
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._runtimes.handle import Handle
 
@@ -29,7 +29,7 @@ class Flight:
         self._attempt, self._handle, self._request = attempt, handle, attempt.request
         self._gate = attempt.setting.gate if attempt.request.hold_ns else None
         self.launched = self._overslept = self._blocked = 0
-        self._pending_before = False
+        self._pending = False
 
     def lead(self) -> Pauses[None]:
         """Wait until the first read is due."""
@@ -42,7 +42,7 @@ class Flight:
             self.launched = clock()
             yield from self._drain.to_the_end()
             if request.crowded:
-                attempt.attendants.enter_context(spinning_thread())
+                attempt.while_timing.append(start_spinning())
             return
         if started := handle.started:
             yield from self._drain.until(lambda: started() or handle.done())
@@ -61,26 +61,29 @@ class Flight:
         self._overslept = max(0, clock() - self.launched - request.lead_ns)
 
     def before_read(self) -> bool:
-        """Whether the successor is pending."""
+        """Whether the successor is pending. Serves for several brief reads without a pause."""
         if self._gate:
             self._gate.open_after(self._request.hold_ns)
         self._attempt.sample_later()
-        self._pending_before = not (self._request.idle or self._handle.done())
+        self._pending = not (self._request.idle or self._handle.done())
         self._blocked = times_blocked()
         self._attempt.queue.mark()
-        return self._pending_before
+        return self._pending
 
     def after_read(self, began: int, ended: int) -> Read:
-        self._attempt.stop_sampling()
-        queued, blocked = self._attempt.queue.within(ended - began), times_blocked() - self._blocked
-        pending_after = not (self._request.idle or self._handle.done())
-        return Read(began, ended, self._pending_before, pending_after, queued, blocked)
+        queue = self._attempt.queue
+        queued, blocked = 0 if queue.is_known else None, 0
+        if ended - began > TIMER_SLACK_NS:  # else it cannot have lost its core
+            self._attempt.stop_sampling()
+            queued, blocked = queue.within(ended - began), times_blocked() - self._blocked
+        before, self._pending = self._pending, not (self._request.idle or self._handle.done())
+        return Read(began, ended, before, self._pending, queued, blocked)
 
     def land(self, read: Read, **repeated: int) -> Pauses[None]:
         """Drain the successor, and deliver the trial's figures."""
         __tracebackhide__ = True
         attempt, idle, gate = self._attempt, self._request.idle, self._attempt.setting.gate
-        attempt.attendants.close()
+        attempt.end_timing()
         if gate:
             gate.open()
         yield from self._drain.to_the_end()

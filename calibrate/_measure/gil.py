@@ -7,11 +7,13 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import invoke, is_coroutine_function
-from calibrate._measure.heartbeat import Heartbeat
+from calibrate._measure.heartbeat import Heartbeat, stand_in
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.runqueue import RunQueue
 from calibrate._model.observation import WARM_UP
@@ -32,30 +34,31 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     request = attempt.request
     interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or _PATIENT_NS
     thread = _BeatingThread(attempt, interval)
-    attempt.attendants.callback(thread.stop)
+    attempt.while_timing.append(thread.stop)
     thread.start()
-    attempt.attendants.callback(sys.setswitchinterval, sys.getswitchinterval())
+    attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(interval / 1e9)
 
-    heartbeat = thread.heartbeat
-    heartbeat.start(attempt.queue, thread.queue)
-    thread.counting = True
+    heartbeat, queued = thread.heartbeat, attempt.queue.total_ns()
+    heartbeat.start([attempt.queue])
     try:
-        result = yield from invoke(attempt, function)
+        result = yield from invoke(
+            attempt, partial(stand_in, attempt) if request.idle else function
+        )
     finally:
-        thread.counting = False
-    heartbeat.beat()
+        heartbeat.ended = clock()
+    queued = attempt.queue.total_ns() - queued
+    attempt.end_timing()  # the thread counts the last gap, since only it can tell why it was late
     has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-    attempt.deliver(**heartbeat.figures(), remark="" if has_gil else "This Python has no GIL.")
-    return result
+    remark = "" if has_gil else "This Python has no GIL."
+    attempt.deliver(**heartbeat.figures(attempt, queued), remark=remark)
+    return (yield from invoke(attempt, function)) if request.idle else result
 
 
 class _BeatingThread:
     def __init__(self, attempt: Attempt, interval_ns: int) -> None:
-        self.heartbeat = Heartbeat(attempt, _PERIOD_NS)
-        self.counting = self._stopped = False
         self._attempt, self._interval_ns = attempt, interval_ns
-        self._running = threading.Event()
+        self._stopped, self._running = False, threading.Event()
         self._thread = threading.Thread(target=self._run, name="calibrate-heartbeat", daemon=True)
 
     def start(self) -> None:
@@ -68,11 +71,14 @@ class _BeatingThread:
             self._thread.join()
 
     def _run(self) -> None:
-        heartbeat = self.heartbeat
-        with closing(RunQueue()) as self.queue:
+        with closing(RunQueue()) as queue:
+            self.heartbeat = heartbeat = Heartbeat(queue, _PERIOD_NS)
             self._running.set()
-            while not self._stopped:
+            while not (heartbeat.began or self._stopped):
+                heartbeat.idle()
                 time.sleep(_PERIOD_NS / 1e9)
-                is_longest = self.counting and heartbeat.beat()
-                if is_longest and heartbeat.longest.length_ns >= self._interval_ns:
+            while not (heartbeat.ended or self._stopped):
+                if heartbeat.beat() and heartbeat.longest.length_ns >= self._interval_ns:
                     self._attempt.lines = self._attempt.place.running()
+                time.sleep(_PERIOD_NS / 1e9)
+            heartbeat.beat()

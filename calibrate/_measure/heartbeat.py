@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from time import perf_counter_ns as clock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.runqueue import RunQueue
@@ -13,50 +14,66 @@ from calibrate._measure.runqueue import RunQueue
 class Gap(NamedTuple):
     began: int = 0
     length_ns: int = 0
-    queued_ns: int = 0
+    queued_ns: int = 0  # that the heartbeat itself waited for a core
+    holder_queued_ns: int = 0  # that a thread did which may have had the GIL
+
+    @property
+    def unexplained_ns(self) -> int:
+        return self.length_ns - self.queued_ns - self.holder_queued_ns
 
 
 class Heartbeat:
-    def __init__(self, attempt: Attempt, period_ns: int) -> None:
-        self.period_ns = period_ns
-        self.longest = Gap()
-        self._attempt = attempt
-        self._queues: Sequence[RunQueue] = ()
-        self._began = self._due = self._queued = self._callers_queued = 0
+    """Beats on one thread, whose run queue is `own`."""
 
-    def start(self, *queues: RunQueue) -> None:
-        """The call begins now. `queues` are those of the threads that a beat depends on."""
-        self._queues = queues
-        self._began = self._due = clock()
-        self._queued = self._total_queued()
-        self._callers_queued = self._attempt.queue.total_ns()
+    def __init__(self, own: RunQueue, period_ns: int) -> None:
+        self.longest = Gap()
+        self.began = self.ended = 0
+        self._own, self._period_ns = own, period_ns
+        self._holders: Sequence[RunQueue] = ()
+        self._due, self._totals = 0, [0]
+
+    def idle(self) -> None:
+        """A beat before the call has begun."""
+        self._due = clock() + self._period_ns
+
+    def start(self, holders: Sequence[RunQueue]) -> None:
+        """The call begins now. `holders` are of the threads that may keep the GIL from a beat."""
+        self._holders = holders
+        self._totals = [queue.total_ns() for queue in (self._own, *holders)]
+        self.began = clock()
+        self._due = max(self._due, self.began)
 
     def beat(self) -> bool:
-        """Whether the gap that ends now is the longest yet."""
-        # Clock first: a descheduling between the two then excuses this gap rather than none.
-        now, queued = clock(), self._total_queued()
-        late = max(0, now - self._due)
-        gap = Gap(min(now, self._due), late, min(late, queued - self._queued))
-        self._due, self._queued = clock() + self.period_ns, queued
-        if gap.length_ns - gap.queued_ns < self.longest.length_ns - self.longest.queued_ns:
-            return False
-        self.longest = gap
-        return True
+        """Whether the gap that ends now, or that ended with the call, is the longest yet."""
+        now, before = clock(), self._totals
+        self._totals = [queue.total_ns() for queue in (self._own, *self._holders)]
+        own, *holders = (total - earlier for total, earlier in zip(self._totals, before))
+        end = self.ended or now
+        late = max(0, end - self._due)
+        own = min(late, max(0, own - (now - end)))
+        gap = Gap(min(end, self._due), late, own, min(late, max(holders, default=0)))
+        self._due = clock() + self._period_ns
+        is_longest = gap.unexplained_ns >= self.longest.unexplained_ns
+        self.longest = gap if is_longest else self.longest
+        return is_longest
 
-    def figures(self) -> dict[str, object]:
-        """The call has ended, and the last gap has been counted."""
-        attempt, gap, took = self._attempt, self.longest, clock() - self._began
-        lead = max(0, gap.began - self._began)
+    def figures(self, attempt: Attempt, callers_queued_ns: int) -> dict[str, Any]:
+        gap, took = self.longest, self.ended - self.began
+        lead = max(0, gap.began - self.began)
         return {
             "read_ns": gap.length_ns,
             "pending_before": True,
             "pending_after": True,
             "remaining_ns": max(0, took - lead - gap.length_ns),
             "lead_ns": lead,
-            "launch_ns": self._began - attempt.setting.began,
-            "queued_ns": gap.queued_ns if attempt.queue.is_known else None,
-            "window_ns": max(1, took - (attempt.queue.total_ns() - self._callers_queued)),
+            "launch_ns": self.began - attempt.setting.began,
+            "queued_ns": gap.queued_ns if self._own.is_known else None,
+            "others_queued_ns": gap.holder_queued_ns,
+            "window_ns": max(1, took - callers_queued_ns),
         }
 
-    def _total_queued(self) -> int:
-        return sum(queue.total_ns() for queue in self._queues)
+
+def stand_in(attempt: Attempt) -> Any:
+    """In an idle trial the heartbeat runs beside a sleep, to show what it suffers without the call."""
+    seconds = attempt.request.lead_ns / 1e9
+    return attempt.event_loop.sleep(seconds) if attempt.event_loop else time.sleep(seconds)

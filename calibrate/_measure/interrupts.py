@@ -32,8 +32,8 @@ class Interrupter:
 
     def aim(self) -> None:
         """At the calling thread."""
-        self._thread = threading.get_ident()
-        if _SIGNAL and self not in _on_main_thread and self._is_main():
+        before, self._thread = self._thread, threading.get_ident()
+        if self._thread != before and _SIGNAL and self._is_main():
             if signal.getsignal(_SIGNAL) == signal.SIG_DFL:
                 signal.signal(_SIGNAL, _raise)
             if signal.getsignal(_SIGNAL) is _raise:

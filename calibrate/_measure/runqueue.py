@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+import threading
 from contextlib import suppress
 from time import perf_counter_ns as clock
 
 _LINE_BYTES = 96
+_MOST_THREADS = 16  # each costs a few microseconds at every look
 
 if sys.platform == "linux":
     # Unlike os.pread this keeps the GIL, which another thread might not give back for a while.
@@ -16,19 +18,28 @@ if sys.platform == "linux":
     _pread.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_long)
 
 
-class RunQueue:
-    """Of the thread that makes it. Any one thread may then ask."""
+def other_threads() -> list[int]:
+    """The native ids of this process's newest Python threads, but for our own."""
+    theirs = (each for each in threading.enumerate() if not each.name.startswith("calibrate-"))
+    found = [each.native_id for each in theirs if each.native_id]
+    return [each for each in found if each != threading.get_native_id()][-_MOST_THREADS:]
 
-    def __init__(self) -> None:
+
+class RunQueue:
+    """Of the thread with this native id, or else of the one that makes it. Any thread may ask."""
+
+    def __init__(self, thread: int | None = None) -> None:
         self._line = ctypes.create_string_buffer(_LINE_BYTES)
         self._file: int | None = None
         with suppress(OSError):
-            self._file = os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+            folder = f"self/task/{thread}" if thread else "thread-self"
+            self._file = os.open(f"/proc/{folder}/schedstat", os.O_RDONLY)
         self.is_known = self._fields()[-1] != b"0"  # a kernel that does not count gives zeros
-        self._mark = self._marked_at = 0
+        self._total = self._mark = self._marked_at = 0
 
     def total_ns(self) -> int:
-        return int(self._fields()[1])
+        self._total = max(self._total, int(self._fields()[1]))  # a thread that has ended gives 0
+        return self._total
 
     def mark(self) -> None:
         """Just before a timed span."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Place:
     def __init__(self, frame: FrameType) -> None:
         self.thread = threading.get_ident()
         self.coroutine: Any = None  # the outermost one of the frame's task
+        self.cancel: Callable[[], object] | None = None  # what that task awaits, from any thread
         self.line = Line.of(frame)
 
     def running(self) -> Lines:

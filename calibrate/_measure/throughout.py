@@ -10,12 +10,14 @@ from typing import Any
 
 from calibrate._engine.constants import LONG
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.call import invoke, is_coroutine_function
+from calibrate._measure.call import awaited, is_coroutine_function
 from calibrate._measure.flight import Flight, Read
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._runtimes import recognise
 from calibrate._runtimes.handle import Handle
+from calibrate._runtimes.nesting import is_plain
 
+_BURST_NS = 200_000  # to catch up, after a sleep that ended late
 _OVERRUN = 4  # times the reads planned, if the window outlasts the plan; their values are kept
 
 
@@ -27,22 +29,26 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
     values: list[Any] = []
     reads: list[Read] = []
     yield from flight.lead()
+    flight.before_read()
     awake_since = clock()
-    while flight.before_read() or request.idle or not reads:
+    while True:
         began = clock()
-        value = yield from invoke(attempt, read)
+        value = read()
         ended = clock()
-        if unfinished := recognise(value):
-            value = yield from _finish(attempt, unfinished, value)
-            ended = clock()
+        if not is_plain(value):
+            value, ended = yield from _finish(attempt, value, ended)
         values.append(value)
         reads.append(flight.after_read(began, ended))
+        is_brief = ended - began <= TIMER_SLACK_NS
         due = _next_due(attempt, flight.launched, reads)
         if due is None:
             break
         # Reads that follow without a pause would starve a successor that needs the same lock.
-        if max(due - clock(), ended - awake_since) > TIMER_SLACK_NS:
+        if due - ended > TIMER_SLACK_NS or ended - awake_since > _BURST_NS or not is_brief:
+            attempt.stop_sampling()
             yield max(1, due - clock() - TIMER_SLACK_NS) / 1e9
+            if not (flight.before_read() or request.idle):
+                break
             awake_since = clock()
     yield from flight.land(
         reads[-1] if _was_forced(attempt) else max(reads, key=_unexplained_ns),
@@ -52,14 +58,20 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
     return values
 
 
-def _finish(attempt: Attempt, handle: Handle, value: Any) -> Pauses[Any]:
+def _finish(attempt: Attempt, value: Any, returned: int) -> Pauses[tuple[Any, int]]:
     """A read that returns a handle has not ended until that has. A future gives its result."""
     __tracebackhide__ = True
-    if handle.awaited and not attempt.event_loop:
+    if inspect.iscoroutine(value):
+        value = yield from awaited(attempt, value)
+        returned = clock()
+    if not (handle := recognise(value)):
+        return value, returned
+    if handle.awaited:
         yield from attempt.become_async()
     yield from attempt.drain_of(handle).to_the_end()
-    result = handle.result() if handle.result else value
-    return (yield result) if handle.result and inspect.isawaitable(result) else result
+    if handle.result and inspect.isawaitable(value := handle.result()):
+        value = yield value
+    return value, clock()
 
 
 def _next_due(attempt: Attempt, launched: int, reads: list[Read]) -> float | None:

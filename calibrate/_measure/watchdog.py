@@ -7,8 +7,8 @@ ends the process. That thread needs the GIL, so faulthandler's timer stands behi
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from time import perf_counter_ns as clock
 
 from calibrate._measure import debuggers, last_resort, stack
@@ -19,8 +19,11 @@ from calibrate._model.verdicts import HUNG, Decision
 from calibrate._support.text import duration
 
 GRACE_NS = 3 * S
+_SLACK_NS = S // 4
 _INTERRUPTS, _APART_NS = 4, 1 * S
-LATEST_NS = 2 * GRACE_NS + _INTERRUPTS * _APART_NS  # past the deadline, the process has ended
+LATEST_NS = (
+    2 * (GRACE_NS + _SLACK_NS) + _INTERRUPTS * _APART_NS
+)  # past the deadline, the process has ended
 
 _open: set[Watchdog] = set()
 
@@ -37,13 +40,12 @@ class Watchdog:
     ) -> None:
         """The functions are called on the watchdog's thread."""
         self.decision: Decision | None = None  # once it has fired
-        self.cancel: Callable[[], object] | None = None  # what the watched task is awaiting
         self._is_on, self._error_for, self._release, self._die = is_on, error_for, release, die
         self._alarm, self._interrupter = Alarm(), Interrupter()
         self._apart_ns = apart_ns
         self._place: stack.Place | None = None  # of the loop, while the user's code runs
         self._measurement: stack.Place | None = None
-        self._began = self._deadline = 0.0
+        self._began = self._deadline = self._set_for = 0.0
         self._at_rest = threading.Event()
 
     def watch(self, place: stack.Place, allowed_ns: float) -> None:
@@ -53,39 +55,35 @@ class Watchdog:
             _open.add(self)
         if self._is_on:
             self._place, self._began, self._deadline = place, clock(), 0
-            self._at_rest.clear()
-            self._aim()
+            self._interrupter.aim()
             self.allow_until(self._began + allowed_ns)
 
     def allow_until(self, deadline: float) -> None:
-        if self._is_on and self._place and deadline > self._deadline:
-            self._deadline = deadline
-            self._alarm.set(deadline + GRACE_NS - clock(), self._fire)
-            last_resort.arm(self, deadline + 2 * GRACE_NS + _INTERRUPTS * self._apart_ns)
+        if not (self._is_on and self._place and deadline > self._deadline):
+            return
+        self._deadline = deadline
+        # From one trial to the next the deadline hardly moves, and the timers need not either.
+        if not 0 <= self._set_for - deadline <= 2 * _SLACK_NS:
+            self._set_for = deadline + _SLACK_NS
+            self._alarm.set(self._set_for + GRACE_NS - clock(), self._fire)
+            last_resort.arm(self, self._set_for + 2 * GRACE_NS + _INTERRUPTS * self._apart_ns)
 
-    @contextmanager
-    def measuring(self, place: stack.Place) -> Iterator[None]:
+    def measure(self, place: stack.Place, deadline: float) -> None:
         """Inside a measurement, the interruption can be one that no `except Exception` stops."""
-        self._measurement = place
-        self._aim()
-        try:
-            yield
-        finally:
-            self._measurement = None
+        if self._is_on:
+            self._measurement = place
+            self._interrupter.aim()
+            self.allow_until(deadline)
 
-    @contextmanager
-    def cancelling(self, cancel: Callable[[], object]) -> Iterator[None]:
-        before, self.cancel = self.cancel, cancel
-        try:
-            yield
-        finally:
-            self.cancel = before
+    def measured(self) -> None:
+        self._measurement = None
 
     def rest(self) -> None:
         """Our own code runs next, which has its own time limits."""
         self._place = None
-        self._at_rest.set()
-        self._interrupter.withdraw()
+        if self.decision:
+            self._at_rest.set()
+            self._interrupter.withdraw()
 
     def close(self) -> None:
         self._is_on, self._place = False, None
@@ -95,18 +93,16 @@ class Watchdog:
         last_resort.disarm(self)
         _open.discard(self)
 
-    def _aim(self) -> None:
-        if self._is_on:
-            self._interrupter.aim()
-
     def _fire(self) -> None:
-        places = [each for each in (self._measurement, self._place) if each and self._place]
+        loop = self._place
+        places = [each for each in (self._measurement, loop) if each and loop]
         # A loop that was abandoned without being closed has no line, and is not stuck.
         found = ((each, lines) for each in places if (lines := each.running() or each.awaiting()))
         place, lines = next(found, (None, []))
         if place and debuggers.is_debugging(place.thread):
             self._is_on = False
         if not (place and self._is_on):
+            self._set_for = 0
             last_resort.disarm(self)
             return
         self.decision = decision = self.decision or Decision(
@@ -116,12 +112,14 @@ class Watchdog:
             notes=("If it is only slow, raise time_limit or pass watchdog=False.",),
             stack=stack.text(lines),
         )
+        if self._place is not loop:  # it has only just come free
+            return
         last_resort.guard_exit()
         self._release()
         for turn in range(_INTERRUPTS):
-            if not turn and self.cancel and not place.running():
+            if not turn and place.cancel and not place.running():
                 with suppress(RuntimeError):  # its loop has closed
-                    self.cancel()
+                    place.cancel()
             else:
                 error = Interrupted() if self._measurement else self._error_for(decision)
                 self._interrupter.interrupt(error, unless=self._at_rest.is_set)
