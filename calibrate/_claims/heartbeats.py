@@ -36,7 +36,7 @@ def claim(name: str, words: Words) -> Claim:
 
 def _gap(seen: Measurement) -> float:
     """The least that it can have been on an idle host."""
-    return max(0, seen.read_ns - (seen.queued_ns or 0) - seen.others_queued_ns)
+    return max(0, seen.read_ns - (seen.queued_ns or 0) - seen.doubt_ns)
 
 
 def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:

@@ -149,7 +149,7 @@ def _level(
 ) -> Level:
     window, longest = _windows(claim, trials, yardstick)
     took = sorted(
-        max(m.read_ns - (m.queued_ns or 0) - m.others_queued_ns for m in o.by_rank) for o in trials
+        max(m.read_ns - (m.queued_ns or 0) - m.doubt_ns for m in o.by_rank) for o in trials
     ) or [0]
     yardstick = yardstick._replace(window_ns=window, frequent_ns=took[~(len(took) // 5)])
     spans = [max(m.span_ns for m in o.by_rank) for o in trials[-c.RECENT :]]

@@ -68,7 +68,7 @@ class Heartbeat:
             "lead_ns": lead,
             "launch_ns": self.began - attempt.setting.began,
             "queued_ns": gap.queued_ns if self._own.is_known else None,
-            "others_queued_ns": gap.holder_queued_ns,
+            "doubt_ns": gap.holder_queued_ns,
             "window_ns": max(1, took - callers_queued_ns),
         }
 

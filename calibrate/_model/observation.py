@@ -47,7 +47,7 @@ class Measurement:
     lead_ns: int = 0
     launch_ns: int = 0
     queued_ns: int | None = None  # of `read_ns`, spent waiting for a core; None where not known
-    others_queued_ns: int = 0  # the same, by a thread that the read may have depended on
+    doubt_ns: int = 0  # how much more of it may be the host's doing
     reads: int = 0  # how many overlapped the successor, if they were repeated
     typical_ns: int = 0  # their median
     overslept_ns: int = 0  # how late the sleep before the first read ended
