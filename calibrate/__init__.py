@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         does_not_wait,
         releases_gil,
         returns_early,
+        runs_concurrently,
         waits,
     )
     from calibrate._check.overlap import Overlap
@@ -40,6 +41,7 @@ __all__ = [
     "does_not_wait",
     "releases_gil",
     "returns_early",
+    "runs_concurrently",
     "successors",
     "waits",
 ]

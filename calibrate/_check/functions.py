@@ -88,3 +88,16 @@ def does_not_block_loop(name: str, **keywords: Unpack[Keywords]) -> Check:
     """
     __tracebackhide__ = True
     return Check(name, "does-not-block-loop", keywords, Surroundings.from_environment())
+
+
+def runs_concurrently(name: str, **keywords: Unpack[Keywords]) -> Check:
+    """Check that two activities overlap: at least half of the shorter one is hidden.
+
+        for trial in calibrate.runs_concurrently("copy", size=(1, 1 << 20)):
+            trial.together(lambda: compute(trial.size), lambda: transfer(trial.size))
+
+    Let both grow with the size, and take about as long as each other. The arguments are
+    `does_not_wait`'s, but for `gated` and `margin`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "runs-concurrently", keywords, Surroundings.from_environment())

@@ -49,6 +49,11 @@ class Overlap:
         __tracebackhide__ = True
         return self._check(name, "does-not-block-loop", keywords)
 
+    def runs_concurrently(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+        """Two activities overlap. See `calibrate.runs_concurrently`."""
+        __tracebackhide__ = True
+        return self._check(name, "runs-concurrently", keywords)
+
     def _check(self, name: str | None, claim: str, keywords: Keywords) -> Check:
         __tracebackhide__ = True
         name = f"#{len(self._checks) + 1}" if name is None else name

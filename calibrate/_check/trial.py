@@ -17,6 +17,7 @@ from calibrate._measure.during import During
 from calibrate._measure.gate import Gate
 from calibrate._measure.stack import Place
 from calibrate._measure.throughout import throughout
+from calibrate._measure.together import together
 from calibrate._model.errors import UsageError
 from calibrate._model.observation import Measurement, Request
 from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
@@ -143,6 +144,27 @@ class Trial:
                 " itself, so let the function wait for whatever it starts."
             )
         return attempt.run(heartbeat(attempt, bound))
+
+    def together(
+        self,
+        first: Callable[[], Any],
+        second: Callable[[], Any],
+        *,
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+    ) -> Any:
+        """Time two activities alone and together. Each function launches one, and returns its handle.
+
+            trial.together(lambda: compute(trial.size), lambda: transfer(trial.size))
+
+        Each is called several times, and its work drained. `done` and `wait` are as for `during`,
+        and serve both handles. Await this if either is a coroutine function, or if its handle
+        belongs to an event loop.
+        """
+        __tracebackhide__ = True
+        attempt = self._attempt("together", first, second)
+        adapter = partial(adapt, done=done, wait=wait, started=None)
+        return attempt.run(together(attempt, (first, second), adapter))
 
     def record(
         self,
@@ -280,6 +302,7 @@ class Trial:
             loop.claim,
             loop.limits,
             self._request,
+            loop.options.ranks is not None,
             self._began,
             loop.time_left_ns,
             self._gate,

@@ -36,6 +36,7 @@ class Setting(NamedTuple):
     claim: Claim
     limits: Limits
     request: Request
+    has_ranks: bool
     began: int
     time_left_ns: float  # when the trial began
     gate: Gate | None
