@@ -14,6 +14,7 @@ CALIBRATION_FAILURE = 75
 # Pinned, because the tests need only gloo, and a CPU build of this release is enough.
 TORCH = "torch==2.13.0"
 RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH)
+BENCHMARKS = ("comparison", "rare_waits", "claims", "bugs", "costs", "accuracy", "search")
 MATRIX = [
     nox.param(python, pytest, id=f"{python}-pytest{pytest}")
     for python in ("3.9", "3.10", "3.11", "3.12", "3.13")
@@ -93,14 +94,18 @@ def soak(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """The benchmarks: comparison, costs, accuracy and search, or those named."""
-    session.install(*RUNTIMES)
-    for name in session.posargs or ("comparison", "costs", "accuracy", "search"):
+    """The benchmarks, or those named."""
+    session.install(*RUNTIMES, "blockbuster", "gilknocker", "pyleak")
+    for name in session.posargs or BENCHMARKS:
         session.run("python", "-m", f"benchmarks.{name}")
 
 
 @nox.session
 def mutation(session: nox.Session) -> None:
     """Mutate the code that decides verdicts, and list the mutants that the tests miss."""
-    session.install("-e", ".[test,search]")
-    session.run("python", "-m", "benchmarks.mutation", *session.posargs)
+    session.install("-e", ".[test,search]", "cosmic-ray")
+    settings, results = "benchmarks/mutation.toml", os.path.join(session.create_tmp(), "db.sqlite")
+    if not os.path.exists(results):  # else go on where the last run stopped
+        session.run("cosmic-ray", "init", settings, results)
+    session.run("cosmic-ray", "exec", settings, results)
+    session.run("cr-report", "--surviving-only", "--show-diff", results)

@@ -16,7 +16,9 @@ from tests.model import MS, US, Device
 def verdicts(claim: str, column: int, seeds: int) -> None:
     totals: Counter[str] = Counter()
     for name, (fields, *expected) in DEVICES.items():
-        found = Counter(ending(decide(Device(seed, **fields), claim)) for seed in range(seeds))
+        found = Counter(
+            ending(decide(Device(seed, **fields), claim, replays=False)) for seed in range(seeds)
+        )
         totals["as expected"] += found.pop(expected[column], 0)
         for other, count in found.items():
             print(f"  {name}: {count} {other}, not {expected[column]}")

@@ -1,6 +1,6 @@
 """calibrate beside the usual tests, on real runtimes, quiet and beside four busy processes.
 
-python -m benchmarks.comparison [RUNS]
+python -m benchmarks.comparison [RUNS [LOAD...]]
 """
 
 from __future__ import annotations
@@ -18,12 +18,10 @@ from typing import Any
 
 import calibrate
 from benchmarks.scenarios import LARGEST, SCENARIOS
+from benchmarks.tally import FAIL, HEADER, PASS, UNDECIDED, Result, row
 from calibrate._cli.soak import busy_processes
 from calibrate._runtimes import adapt
-from calibrate._support.text import duration, table
-
-PASS, FAIL, UNDECIDED = "pass", "violation", "calibration-failure"
-Result = tuple[str, bool, str, int]  # runtime, whether the read waits, verdict, nanoseconds
+from calibrate._support.text import table
 
 
 @dataclass
@@ -79,12 +77,15 @@ async def sleep_50ms(subject: Subject, attempts: int = 1) -> str:
     return FAIL
 
 
-async def calibrated(subject: Subject) -> str:
+async def calibrated(subject: Subject, *, repeats: bool = False) -> str:
     check = calibrate.does_not_wait("bench", size=(1, LARGEST), cache=False)
     with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
         for trial in check:
             successor = subject.launch(trial.size)
-            if asyncio.isfuture(successor):
+            if repeats:
+                values = trial.throughout(successor, subject.read)
+                await values if inspect.isawaitable(values) else None
+            elif asyncio.isfuture(successor):
                 async with trial.during(successor):
                     await subject.read()
             else:
@@ -98,7 +99,8 @@ STRATEGIES = {
     "ladder": ladder,
     "50 ms sleep": sleep_50ms,
     "with reruns": lambda subject: sleep_50ms(subject, attempts=3),
-    "calibrate": calibrated,
+    "during": calibrated,
+    "throughout": lambda subject: calibrated(subject, repeats=True),
 }
 
 
@@ -112,32 +114,21 @@ async def measure(runs: int) -> dict[str, list[Result]]:
                 for name, strategy in [*STRATEGIES.items()] * runs:
                     began = time.perf_counter_ns()
                     verdict = await strategy(subject)
-                    results[name].append((runtime, waits, verdict, time.perf_counter_ns() - began))
+                    took = time.perf_counter_ns() - began
+                    results[name].append(Result(runtime, waits, verdict, took))
     return results
 
 
-def _row(name: str, results: list[Result]) -> list[str]:
-    correct, broken = ([r for r in results if r[1] == waits] for waits in (False, True))
-    return [
-        name,
-        f"{sum(r[2] == PASS for r in broken)} of {len(broken)}",
-        f"{sum(r[2] == FAIL for r in correct)} of {len(correct)}",
-        str(sum(r[2] == UNDECIDED for r in results)),
-        *(duration(statistics.median(r[3] for r in part)) for part in (correct, broken)),
-    ]
-
-
-def main(runs: int = 5) -> None:
-    header = ("", "wrong passes", "wrong failures", "undecided", "correct read", "waiting read")
-    for load in (0, 4):
+def main(runs: int = 5, *loads: int) -> None:
+    for load in loads or (0, 4):
         with busy_processes(load):
             results = asyncio.run(measure(runs))
-        rows = [_row(name, each) for name, each in results.items()]
-        rows += [
-            _row(f"  on {runtime}", [r for r in results["calibrate"] if r[0] == runtime])
-            for runtime in SCENARIOS
-        ]
-        print(f"\nBusy processes: {load}", *table(header, rows), sep="\n", flush=True)
+        rows = []
+        for name, each in results.items():
+            rows.append(row(name, each))
+            for runtime in SCENARIOS if name in ("during", "throughout") else ():
+                rows.append(row(f"  on {runtime}", [r for r in each if r.subject == runtime]))
+        print(f"\nBusy processes: {load}", *table(HEADER, rows), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

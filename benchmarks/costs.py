@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -28,8 +29,8 @@ def timed(function: Callable[[], object]) -> int:
     return time.perf_counter_ns() - began
 
 
-def empty_check(cache: Path | bool) -> calibrate.Report:
-    check = calibrate.does_not_wait("empty", size=(1, 1 << 20), cache=cache)
+def empty_check(cache: Path | bool, *, watchdog: bool = True) -> calibrate.Report:
+    check = calibrate.does_not_wait("empty", size=(1, 1 << 20), cache=cache, watchdog=watchdog)
     for trial in check:
         with trial.during(calibrate.successors.on_thread(trial.size)):
             pass
@@ -46,6 +47,22 @@ def trials_with_a_profile(folder: Path) -> str:
     warm = [len(empty_check(folder).observations) for _ in range(101)][1:]
     within = sum(count <= 26 for count in warm)
     return f"median {median(warm):g}, {within} of 100 within 26; without one {median(cold):g}"
+
+
+def watchdog(folder: Path) -> str:
+    """On a modelled device, where nothing else varies, and as a share of a real pass."""
+
+    def modelled(is_on: bool) -> int:
+        check = calibrate.does_not_wait("watched", size=(1, 1 << 20), cache=False, watchdog=is_on)
+        return timed(lambda: Device().feed(check))
+
+    added = median(modelled(True) - modelled(False) for _ in range(200))
+    pairs = [
+        [timed(partial(empty_check, False, watchdog=is_on)) for is_on in (True, False)]
+        for _ in range(100)
+    ]
+    watched, unwatched = map(median, zip(*pairs))
+    return f"{duration(added)}; real passes {duration(watched)}, and {duration(unwatched)} without"
 
 
 def gated_pass(folder: Path) -> str:
@@ -109,6 +126,7 @@ if __name__ == "__main__":
     for cost in (
         empty_body,
         trials_with_a_profile,
+        watchdog,
         gated_pass,
         unused_plugin,
         many_profiles,

@@ -23,6 +23,9 @@ def read_beside_a_write(overlap, path, journal_mode):
         writer.execute(WORK, (size,))
         writer.execute("COMMIT")
 
+    def read():
+        return reader.execute("SELECT token FROM result").fetchall()
+
     with connect() as writer, connect() as reader, ThreadPoolExecutor(1) as pool:
         writer.executescript(f"""
             PRAGMA journal_mode = {journal_mode}; PRAGMA synchronous = OFF;
@@ -30,9 +33,7 @@ def read_beside_a_write(overlap, path, journal_mode):
         """)
         for trial in overlap.does_not_wait(size=(1, 1 << 26)):
             writer.execute("UPDATE result SET token = ?", (trial.token,))
-            with trial.during(pool.submit(write, trial.size)):
-                rows = reader.execute("SELECT token FROM result").fetchall()
-            trial.verify(rows)
+            trial.verify(trial.throughout(pool.submit(write, trial.size), read))
 
 
 def test_read_does_not_wait_with_a_write_ahead_log(overlap, tmp_path):

@@ -20,9 +20,7 @@ def test_result_does_not_wait(overlap, pool):
         predecessor = pool.submit(int, trial.token)
         predecessor.result()
         successor = calibrate.successors.on_thread(trial.size, pool)
-        with trial.during(successor):
-            value = predecessor.result()
-        trial.verify(value)
+        trial.verify(trial.throughout(successor, predecessor.result))
 
 
 def test_result_behind_the_successors_lock_is_a_violation(overlap, pool):

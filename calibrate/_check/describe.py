@@ -64,7 +64,7 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
         "overhead_ns": overhead,
         "read_latency_ns": latency,
         "window_ns": window,
-        "margin": window / latency if window and latency else None,
+        "margin": window / latency if window and latency and latency > 1 else None,
         "share": share(suspects) if decision.verdict in (PASS, VIOLATION) and window else None,
         "clean_reads": sum(max(1, each.seen.reads) for each in evidence.run),
         "elapsed_ns": round(context.elapsed_ns),

@@ -130,6 +130,6 @@ class Leader:
         if report["verdict"] == CALIBRATION_FAILURE and self._experiment.profile:
             self._slot.drop()
         decided = report["verdict"] in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
-        if decided and report["profile"] != "hit":
-            if calibration := fit.calibration(self._experiment.evidence):
-                self._slot.save(calibration)
+        is_news = decided and report["profile"] != "hit"
+        if is_news and (calibration := fit.calibration(self._experiment.evidence)):
+            self._slot.save(calibration)

@@ -24,7 +24,6 @@ from calibrate._measure.alarm import Alarm
 from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.stack import Place
 from calibrate._measure.watchdog import Watchdog
-from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
 from calibrate._model.verdicts import WRONG_RESULT, Decision

@@ -14,7 +14,8 @@ from calibrate._model.observation import BEFORE_READ, DURING_READ, Measurement
 def measurement(flags: dict[str, Any], times: dict[str, Any]) -> Measurement:
     __tracebackhide__ = True
     figures: dict[str, Any] = {name: _time(name, value) for name, value in times.items()}
-    return Measurement(**figures, **{name: _flag(name, value) for name, value in flags.items()})
+    figures |= {name: _flag(name, value) for name, value in flags.items()}
+    return Measurement(**figures)
 
 
 def gate_forced(seen: Measurement, held_at: int, forced_at: int | None) -> str:

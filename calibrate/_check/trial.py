@@ -153,7 +153,7 @@ class Trial:
         done: Optional[HandleFunction] = None,
         wait: Optional[HandleFunction] = None,
     ) -> Any:
-        """Time two activities alone and together. Each function launches one, and returns its handle.
+        """Time two activities alone and together. Each function launches one and gives its handle.
 
             trial.together(lambda: compute(trial.size), lambda: transfer(trial.size))
 

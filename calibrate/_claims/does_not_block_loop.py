@@ -1,4 +1,4 @@
-"""The window is the call's duration, and the delay is the longest gap of a heartbeat on the loop."""
+"""The window is the call's duration, and the delay is the longest gap of a timer on the loop."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from calibrate._engine.claim import Words
 DOES_NOT_BLOCK_LOOP = heartbeats.claim(
     "does-not-block-loop",
     Words(
-        passed="The call leaves the event loop free: a timer was {delay} late at most, {share} of it.",
+        passed="The call leaves the event loop free: its longest block was {delay}, {share} of it.",
         violated="The call blocks the event loop: in {count} calls no other task could run for"
         " {delay}, which is {share} of a call of {window}.",
         slow="calls blocked the loop too long",

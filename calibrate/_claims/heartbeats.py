@@ -1,4 +1,4 @@
-"""The figures of the claims whose window is a call, and whose delay is a heartbeat's longest gap."""
+"""What the claims share whose window is a call, and whose delay is a heartbeat's longest gap."""
 
 from __future__ import annotations
 

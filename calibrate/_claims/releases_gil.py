@@ -8,7 +8,7 @@ from calibrate._engine.claim import Words
 RELEASES_GIL = heartbeats.claim(
     "releases-gil",
     Words(
-        passed="The call releases the GIL: another thread waited {delay} at most, {share} of it.",
+        passed="The call releases the GIL: its longest hold was {delay}, {share} of it.",
         violated="The call holds the GIL: in {count} calls another thread could not run for"
         " {delay}, which is {share} of a call of {window}.",
         slow="calls held the GIL too long",

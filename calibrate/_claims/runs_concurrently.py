@@ -27,7 +27,7 @@ def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
     is_clear = tolerated < lost - seen.doubt_ns and lost <= OVERRUN * seen.window_ns
     if is_clear:
         return Figures(SLOW, "not-hidden", lost, tolerated)
-    return Figures(SLOW, "too-uneven", min(lost, _INNOCENT - 1), tolerated)
+    return Figures(SLOW, "too-uneven", min(lost, _INNOCENT - 1), min(tolerated, _INNOCENT / 2))
 
 
 def _no_free_core(evidence: Evidence) -> Finding:

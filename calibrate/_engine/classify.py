@@ -61,8 +61,8 @@ def _judge(observation: Observation, claim: Claim, level: Level, stall_ns: float
 def _host_explains(figures: Figures, window: float, stall: float) -> bool:
     """The one excuse for a slow read: the host is known to have stalled it.
 
-    The kernel says so. Or idle reads stall too, and this one does not look like a wait: it outlasted
-    the window, or ended early in one far longer than a stall.
+    The kernel says so. Or idle reads stall too, and this one does not look like a wait: it
+    outlasted the window, or ended early in one far longer than a stall.
     """
     delay = figures.delay_ns
     overran = c.OVERRUN * window < delay < c.SIZE_STEP * stall and window < stall

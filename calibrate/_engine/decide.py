@@ -32,8 +32,8 @@ def decide(history: History, claim: Claim, limits: Limits) -> Decision | None:
         note = f"This says nothing about {claim.words.question}."
     else:
         note = (
-            f"{len(slow)} of {len(here)} {claim.words.slow}, by {duration(_delay(slow))} in a window"
-            f" of {duration(evidence.level.window_ns)}. That may be a real fault."
+            f"{len(slow)} of {len(here)} {claim.words.slow}, by {duration(_delay(slow))} in a"
+            f" window of {duration(evidence.level.window_ns)}. That may be a real fault."
         )
     return replace(decision, deciding=_numbers(slow or evidence.here), notes=(note,))
 

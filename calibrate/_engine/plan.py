@@ -85,9 +85,9 @@ def _baseline(evidence: Evidence, profile: Calibration | None) -> list[Request]:
 def _controls(evidence: Evidence) -> list[Request]:
     """Trials that may explain the slow reads, or show that nothing does."""
     bet, limits = evidence.bet, evidence.limits
-    if bet and bet.control and bet.beats_chance:
-        if len(bet.controls) < c.CONTROLS_PER_READ * (len(bet.reads) + 2):
-            return [bet.control] * c.MEDIAN_OF
+    lacks_controls = bet and len(bet.controls) < c.CONTROLS_PER_READ * (len(bet.reads) + 2)
+    if bet and bet.control and bet.beats_chance and lacks_controls:
+        return [bet.control] * c.MEDIAN_OF
     slow = [each for each in evidence.slow if each.level is evidence.level]
     if not (slow and evidence.claim.places_reads) or limits.calibrate_only:
         return []
@@ -126,9 +126,12 @@ def _called_for(evidence: Evidence) -> float:
 
 def _outgrows(evidence: Evidence, level: Level) -> float:
     """A window that makes this level's delays either small beside it, or too long for innocence."""
-    slow = [each for each in evidence.slow if each.level is level][-c.MEDIAN_OF :]
+    here = [each for each in evidence.slow if each.level is level]
+    slow = here[-c.MEDIAN_OF :]
     if len(slow) == c.MEDIAN_OF:
         delay, innocent = median(each.delay_ns for each in slow), evidence.estimate.innocent_ns
+        if len(here) > 2 * c.RECENT:  # a fault that comes only now and then needs a longer delay
+            innocent = max(innocent, c.LONG / 4)
         if delay >= innocent and not slow[-1].overran:
             return 0.0
         short = delay / slow[-1].tolerated_ns * (1 if slow[-1].to_the_end else c.OVERRUN)
@@ -183,7 +186,7 @@ def _position(evidence: Evidence, step: int, at_limit: bool) -> float:
     if last_slow and not turn and at_limit and not last_slow.to_the_end:
         return 0.0 if last_slow.request.position else 1 - c.QUEUEING_SHARE  # to see the trend
     if last_slow and max(evidence.run_length, turn) < c.FOLLOW_UP * evidence.limits.trials:
-        # The start of the window has the most room, so a wait that comes there too convicts soonest.
+        # The start of the window has the most room, so a wait there convicts soonest.
         return 0.0 if turn % 2 else last_slow.request.position
     at_once = evidence.claim.reads_at_once and turn % c.MEDIAN_OF == 0
     return 0.0 if at_once or not turn else 1 - turn * _GOLDEN % 1

@@ -37,7 +37,8 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     others = [RunQueue(each) for each in other_threads()]
     attempt.while_timing += [queue.close for queue in others]
     attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
-    sys.setswitchinterval(_SWITCH_SECONDS)
+    if not pulse.patience_ns:  # the sampler needs a longer turn
+        sys.setswitchinterval(_SWITCH_SECONDS)
     queued = attempt.queue.total_ns()
     pulse.start(others)
     result = yield from _await(partial(stand_in, attempt) if attempt.request.idle else function)
@@ -61,22 +62,21 @@ class _Pulse:
         self.heartbeat = Heartbeat(attempt.queue, _PERIOD_NS)
         self.remark = ""
         self._attempt, request = attempt, attempt.request
-        self._patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
+        self.patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
         self._seen: stack.Lines = []
         self._in_threads: stack.Lines = []
-        self._cpu_ns = self._others_cpu_ns = 0
+        self._cpu_ns = 0
 
     def start(self, others: list[RunQueue]) -> None:
         self._look_if_late()
         self.heartbeat.start(others)
 
     def beat(self) -> float:
-        if self.heartbeat.beat() and 0 < self._patience_ns < self.heartbeat.longest.length_ns:
+        if self.heartbeat.beat() and 0 < self.patience_ns < self.heartbeat.longest.length_ns:
             gap = self.heartbeat.longest
             own = time.thread_time_ns() - self._cpu_ns
-            others = time.process_time_ns() - time.thread_time_ns() - self._others_cpu_ns
             # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
-            if not self._seen and others > own and 4 * own < gap.length_ns - gap.queued_ns:
+            if not self._seen and 4 * own < gap.length_ns - gap.queued_ns:
                 self.remark = _BY_A_THREAD
                 place = self._attempt.place
                 self._attempt.lines = self._in_threads or stack.busy_threads(place.thread)
@@ -86,11 +86,10 @@ class _Pulse:
         return _PERIOD_NS / 1e9
 
     def _look_if_late(self) -> None:
-        if self._patience_ns:
+        if self.patience_ns:
             self._seen, self._in_threads = [], []
             self._cpu_ns = time.thread_time_ns()
-            self._others_cpu_ns = time.process_time_ns() - self._cpu_ns
-            self._attempt.setting.sampler.set(_PERIOD_NS + self._patience_ns, self._look)
+            self._attempt.setting.sampler.set(_PERIOD_NS + self.patience_ns, self._look)
 
     def _look(self) -> None:
         place = self._attempt.place

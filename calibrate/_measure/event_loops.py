@@ -22,11 +22,10 @@ class Asyncio:
         """Call `beat` soon, and then again after the seconds that it returns."""
 
         def again() -> None:
-            nonlocal timer
-            timer = self._loop.call_later(beat(), again)
+            timers[0] = self._loop.call_later(beat(), again)
 
-        timer = self._loop.call_soon(again)
-        until.append(lambda: timer.cancel())
+        timers = [self._loop.call_soon(again)]
+        until.append(lambda: timers[0].cancel())
 
     def canceller(self, until: Undoing) -> Callable[[], object]:
         """A function with which any thread can cancel what the task is awaiting."""

@@ -74,6 +74,6 @@ class Heartbeat:
 
 
 def stand_in(attempt: Attempt) -> Any:
-    """In an idle trial the heartbeat runs beside a sleep, to show what it suffers without the call."""
+    """In an idle trial a sleep replaces the call, to show what the heartbeat suffers anyway."""
     seconds = attempt.request.lead_ns / 1e9
     return attempt.event_loop.sleep(seconds) if attempt.event_loop else time.sleep(seconds)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 _OURS = ("calibrate._measure", "calibrate._check")
 # A thread whose stack is all of these is a pool's worker with nothing to do.
-_POOLS = ("calibrate._", "concurrent.", "threading", "queue", "selectors", "trio.", "anyio.")
+_POOLS = ("calibrate._", "concurrent.", "threading", "trio.", "anyio.")
+_WAITS = ("threading", "queue", "selectors", "socket")
 
 
 class Line(NamedTuple):
@@ -69,8 +70,8 @@ def lines_of(thread: int) -> Lines:
 def busy_threads(besides: int) -> Lines:
     """The stacks of the other threads that are running the user's code, one after another."""
     threads = sys._current_frames().keys() - {besides, threading.get_ident()}
-    lines = (line for thread in threads for line in lines_of(thread))
-    return [line for line in lines if not line.module.startswith(_POOLS)]
+    busy = (lines for lines in map(lines_of, threads) if lines and lines[-1].module not in _WAITS)
+    return [line for lines in busy for line in lines if not line.module.startswith(_POOLS)]
 
 
 def text(lines: Lines) -> str:

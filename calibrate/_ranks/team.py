@@ -14,7 +14,7 @@ from calibrate._model.errors import UsageError
 from calibrate._model.units import S
 from calibrate._ranks import job
 from calibrate._ranks.channel import Channel, channel_for
-from calibrate._ranks.messages import Outcome, Instruction
+from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._support import runner
 from calibrate._support.text import printable, rank_list
 

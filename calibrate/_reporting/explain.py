@@ -58,7 +58,8 @@ def explain(data: Data) -> str:
 def details(data: Data) -> list[str]:
     lines = []
     if data["verdict"] == "pass":
-        sized = f"Size {size_text(data['size'])}, margin {ratio(data['margin'])}"
+        margin = f", margin {ratio(data['margin'])}" if data["margin"] else ""
+        sized = f"Size {size_text(data['size'])}{margin}"
         how = "Gated" if data["gated"] else sized if data["size"] else "No size"
         unit = "reads" if words_of(data).read == "read" else "trials"
         lines.append(f"{how}, {data['clean_reads']} clean {unit}.")

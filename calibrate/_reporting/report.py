@@ -62,7 +62,7 @@ class Report:
 
     @property
     def read_latency_ns(self) -> Optional[float]:
-        """The median clean read, call or gap of a pass. Otherwise, and for `waits`, the idle one."""
+        """The median clean read, call or gap of a pass. Else, and for `waits`, the idle one."""
         return self._figure("read_latency_ns")
 
     @property

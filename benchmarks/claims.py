@@ -1,0 +1,66 @@
+"""The claims about a call or a pair beside their peers, quiet and beside four busy processes.
+
+python -m benchmarks.claims [RUNS [LOAD...]]
+"""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import calibrate
+from benchmarks.calls import SUBJECTS
+from benchmarks.peers import PEERS
+from benchmarks.tally import FAIL, HEADER, PASS, Result, row
+from calibrate._cli.soak import busy_processes
+from calibrate._support.text import table
+
+
+def calibrated(claim: str, subject: Any) -> str:
+    check = getattr(calibrate, claim)("bench", size=(1, 1 << 20), cache=False)
+
+    async def on_a_loop() -> None:
+        for trial in check:
+            await trial.call(subject, trial.size)
+
+    with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
+        if claim == "does_not_block_loop":
+            asyncio.run(on_a_loop())
+        elif claim == "runs_concurrently":
+            for trial in check:
+                trial.together(*subject(trial.size))
+        else:
+            for trial in check:
+                trial.call(subject, trial.size)
+    return str(check.report.verdict)
+
+
+def measure(claim: str, test: Callable[[Any], object], runs: int) -> list[Result]:
+    results = []
+    for name, (subject, is_true) in [*SUBJECTS[claim].items()] * runs:
+        began = time.perf_counter_ns()
+        found = test(subject)
+        verdict = found if isinstance(found, str) else PASS if found else FAIL
+        results.append(Result(name, not is_true, verdict, time.perf_counter_ns() - began))
+    return results
+
+
+def main(runs: int = 5, *loads: int) -> None:
+    for load in loads or (0, 4):
+        rows = []
+        with busy_processes(load):
+            for claim, subjects in SUBJECTS.items():
+                ours = measure(claim, partial(calibrated, claim), runs)
+                rows.append(row(claim, ours))
+                rows += [row(f"  on {n}", [r for r in ours if r.subject == n]) for n in subjects]
+                rows += [row(f"  by {n}", measure(claim, p, runs)) for n, p in PEERS[claim].items()]
+        print(f"\nBusy processes: {load}", *table(HEADER, rows), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,90 @@
+import asyncio
+import inspect
+import typing
+
+import pytest
+
+import calibrate
+from calibrate.successors import on_thread
+
+SIZE = (1, 8)
+CLAIMS = [name for name in calibrate.__all__ if inspect.isfunction(getattr(calibrate, name))]
+MEASUREMENTS = {
+    "during": lambda trial: trial.during(on_thread(1)),
+    "throughout": lambda trial: trial.throughout(on_thread(1), int),
+    "call": lambda trial: trial.call(int),
+    "together": lambda trial: trial.together(int, int),
+}
+
+
+@pytest.mark.parametrize(
+    ("claim", "wrong", "right"),
+    [
+        ("does_not_wait", "call", "throughout"),
+        ("waits", "throughout", "during"),
+        ("returns_early", "during", "call"),
+        ("releases_gil", "together", "call"),
+        ("does_not_block_loop", "during", "call"),
+        ("runs_concurrently", "call", "together"),
+    ],
+)
+def test_a_wrong_measurement_names_the_right_one(claim, wrong, right):
+    with pytest.raises(calibrate.UsageError, match=rf"trial.{right}\(\).*not trial.{wrong}"):
+        for trial in getattr(calibrate, claim)("check", size=SIZE):
+            MEASUREMENTS[wrong](trial)
+
+
+@pytest.mark.parametrize(
+    ("claim", "keywords", "words"),
+    [
+        ("releases_gil", {"gated": True}, "size"),
+        ("runs_concurrently", {"size": SIZE, "margin": 3}, "no margin"),
+        ("runs_concurrently", {}, "size"),
+        ("returns_early", {}, "gated=True"),
+        ("waits", {"size": SIZE, "trials": 300, "max_trials": 300}, "max_trials"),
+        ("waits", {"size": SIZE, "watchdog": "off"}, "watchdog"),
+    ],
+)
+def test_a_keyword_that_makes_no_sense(claim, keywords, words):
+    with pytest.raises(calibrate.UsageError, match=words):
+        getattr(calibrate, claim)("check", **keywords)
+
+
+@pytest.mark.parametrize(
+    ("claim", "body", "words"),
+    [
+        ("releases_gil", lambda trial: trial.call(b"result"), "given a bytes"),
+        ("releases_gil", lambda trial: trial.call(int, done=bool), "for returns_early"),
+        ("releases_gil", lambda trial: trial.overlapped, "not for releases_gil"),
+        ("does_not_wait", lambda trial: trial.overlapped, "only after"),
+        ("returns_early", lambda trial: trial.call(print), "handle is None"),
+        ("does_not_block_loop", lambda trial: trial.call(asyncio.sleep, 0), "asyncio or trio"),
+    ],
+)
+def test_a_bad_call(claim, body, words):
+    with pytest.raises(calibrate.UsageError, match=words):
+        for trial in getattr(calibrate, claim)("check", size=SIZE):
+            body(trial)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_a_call_that_is_not_awaited():
+    async def main():
+        for trial in calibrate.does_not_block_loop("check"):
+            trial.call(asyncio.sleep, 0)
+
+    with pytest.raises(calibrate.UsageError, match="await it"):
+        asyncio.run(main())
+
+
+def test_the_fixture_has_every_claim():
+    assert sorted(CLAIMS) == sorted(n for n in vars(calibrate.Overlap) if not n.startswith("_"))
+
+
+@pytest.mark.parametrize("name", sorted(set(calibrate.__all__) - {"successors"}))
+def test_every_public_name_has_a_reference_and_types_that_resolve(name):
+    public = getattr(calibrate, name)
+    members = [each for key, each in vars(public).items() if not key.startswith("_")]
+    for each in (public, *(getattr(member, "fget", member) for member in members)):
+        assert each.__doc__, each
+        typing.get_type_hints(each)

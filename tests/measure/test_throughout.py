@@ -1,0 +1,140 @@
+"""`throughout` and `overlapped`, on real threads and event loops."""
+
+import asyncio
+import json
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+import trio
+
+import calibrate
+from calibrate._measure import runqueue
+from calibrate.successors import on_thread
+
+
+def new_check(**keywords):
+    return calibrate.does_not_wait("check", **{"size": (1, 1 << 20), "cache": False} | keywords)
+
+
+def test_every_value_is_returned_and_the_report_stays_small():
+    check, counts = new_check(), []
+    for trial in check:
+        successor = on_thread(trial.size)
+        values = trial.throughout(successor, int, trial.token)
+        assert successor.done()
+        trial.verify(values)
+        counts.append(len(values))
+    assert 1 <= min(counts) < 10 < max(counts) <= 256
+    assert len(json.dumps(check.report.to_dict())) < 800 * len(counts) + 3000
+
+
+def test_a_future_is_waited_for_and_gives_its_result():
+    with pytest.raises(calibrate.OrderingViolation), ThreadPoolExecutor(1) as pool:
+        for trial in new_check():
+            successor = on_thread(trial.size, pool)
+            trial.verify(trial.throughout(successor, pool.submit, int, trial.token))
+
+
+def test_one_wrong_value_among_many_is_found():
+    with pytest.raises(calibrate.WrongResult, match="element 5"):
+        for trial in new_check():
+            values = iter([trial.token] * 5 + [0] * 999)
+            trial.verify(trial.throughout(on_thread(trial.size), next, values))
+
+
+def test_an_error_in_a_read_drains_the_successor():
+    successor = Future()
+    threading.Timer(0.05, successor.set_result, [None]).start()
+    with pytest.raises(ZeroDivisionError):
+        for trial in new_check():
+            trial.throughout(successor, divmod, 1, 0)
+    assert successor.done()
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_behind_a_gate(waits):
+    check = new_check(size=None, gated=True)
+    with ThreadPoolExecutor(1) as pool, suppress(calibrate.OrderingViolation):
+        for trial in check:
+            gate = threading.Event()
+            trial.hold(gate.set)
+            trial.throughout(pool.submit(gate.wait), gate.wait if waits else int)
+    assert check.report.verdict == ("violation" if waits else "pass")
+
+
+def test_under_asyncio():
+    async def main():
+        for trial in new_check():
+            task = asyncio.create_task(asyncio.sleep(trial.size / 1e6))
+            trial.verify(await trial.throughout(task, asyncio.sleep, 0, trial.token))
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_under_trio(repeats):
+    async def run(size, ended):
+        await trio.sleep(size / 1e6)
+        ended.set()
+
+    async def main():
+        async with trio.open_nursery() as nursery:
+            for trial in check:
+                nursery.start_soon(run, trial.size, ended := trio.Event())
+                if repeats:
+                    await trial.throughout(ended, trio.sleep, 0)
+                else:
+                    async with trial.during(ended):
+                        await trio.sleep(0)
+
+    check = new_check()
+    trio.run(main)
+    assert check.report.verdict == "pass"
+
+
+def test_without_the_run_queue(monkeypatch):
+    monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1)
+    check = new_check()
+    for trial in check:
+        trial.throughout(on_thread(trial.size), int)
+    assert "queued_ns" not in json.dumps(check.report.to_dict())
+
+
+@pytest.mark.parametrize(("before", "inside"), [(False, False), (False, True), (True, False)])
+def test_overlapped_needs_the_successor_in_flight_for_the_whole_body(before, inside):
+    for trial in new_check():
+        successor = Future()
+        if before:
+            successor.set_result(None)
+        elif not inside:
+            threading.Timer(0.5, successor.set_result, [None]).start()
+        with trial.during(successor):
+            if inside:
+                successor.set_result(None)
+        assert trial.overlapped is not (before or inside)
+        break
+
+
+def test_a_slow_read_recorded_behind_a_gate_passes():
+    for trial in new_check(size=None, gated=True, trials=4):
+        gate = threading.Event()
+        trial.hold(gate.set)
+        before, began = not gate.is_set(), time.perf_counter_ns()
+        time.sleep(0.04)
+        took, after = time.perf_counter_ns() - began, not gate.is_set()
+        trial.record(read_ns=took, pending_before=before, pending_after=after, remaining_ns=0)
+
+
+def test_a_value_still_on_a_device_warns_once_unless_it_was_waited_for(recwarn):
+    full = pytest.importorskip("jax.numpy").full
+    for trial in new_check(trials=2):
+        trial.verify(trial.throughout(on_thread(trial.size), full, 4, trial.token))
+    assert not recwarn.list
+    for trial in new_check(trials=2):
+        with trial.during(on_thread(trial.size)):
+            pass
+        trial.verify(full(4, trial.token))
+    assert ["still on a device" in str(each.message) for each in recwarn] == [True]
