@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import sys
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from time import perf_counter_ns as clock
+from types import FrameType
 from typing import NoReturn
 
 from calibrate._check import hangs, tokens
@@ -79,6 +81,8 @@ class Loop:
     def trials(self) -> Iterator[Trial]:
         __tracebackhide__ = True
         hangs.stop_lingering()
+        if _is_stepped(sys._getframe(1)):
+            runner.excuse()
         is_finalizing = sys.is_finalizing  # by then, an abandoned loop's modules are gone
         try:
             plan = digest([self.claim.name, repr(self.limits)])
@@ -198,3 +202,8 @@ class Loop:
                 parts.callback(part.close)
         if self.watchdog.decision and self._final:
             hangs.linger(self._final, self.limits.time_limit_ns, self._team.abort)
+
+
+def _is_stepped(caller: FrameType) -> bool:
+    """By `next()` and not by a `for`, so that stopping part-way is the caller's own choice."""
+    return "CALL" in dis.opname[caller.f_code.co_code[caller.f_lasti]]

@@ -243,8 +243,11 @@ class Trial:
                 " returns at once even if its result waits for the successor, so copy the value to"
                 " the host inside the measurement."
             )
-        if complaint := tokens.complaint(value, loop.token_start, self._number):
-            loop.wrong_result(complaint)
+        # Many arrays are compared one at a time, since a copy of them all may not fit.
+        arrays = self._is_repeated(value) and all(getattr(each, "shape", ()) for each in value[:1])
+        for each in value if arrays and value else [value]:
+            if complaint := tokens.complaint(each, loop.token_start, self._number):
+                loop.wrong_result(complaint)
 
     def hold(self, release: Callable[[], object]) -> None:
         """In a gated check, before the launch: give the function that opens the gate.
@@ -276,8 +279,11 @@ class Trial:
     def _measurements(self) -> str:
         return " or ".join(f"trial.{name}()" for name in self._loop.claim.measured_by)
 
+    def _is_repeated(self, value: Any) -> bool:
+        return bool(self._measurement and self._measurement.typical_ns) and type(value) is list
+
     def _may_be_queued(self, value: Any) -> bool:
-        if self._measurement and self._measurement.typical_ns and type(value) is list:
+        if self._is_repeated(value):
             return is_on_device(value[:1]) and not recognise(value[:1])  # else it was waited for
         return is_on_device(value)
 

@@ -95,4 +95,4 @@ def test_follows():
     assert not calibrate._device.lock._held
 """
     write(project, source)
-    project.runpytest_subprocess().assert_outcomes(passed=1, failed=1)
+    project.runpytest_subprocess().assert_outcomes(passed=2)

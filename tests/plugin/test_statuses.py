@@ -76,10 +76,12 @@ def test_checks_without_the_fixture_are_in_the_table_and_must_end(project):
         assert made.report.verdict == "incomplete"
     def test_e_never_begins(self):
         check()
+    def test_f_steps_by_hand(self):
+        next(iter(check()))
 """
     write(project, UNITTEST, tests)
     run = project.runpytest_subprocess()
-    run.assert_outcomes(failed=1, passed=4)
+    run.assert_outcomes(failed=1, passed=5)
     run.stdout.fnmatch_lines(
         ["incomplete *test_a_breaks plain", "pass *test_b_passes plain", "checks: 1 inc*, 1 pass"]
     )
