@@ -13,6 +13,7 @@ from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import invoke, is_coroutine_function
+from calibrate._measure.crowding import times_blocked
 from calibrate._measure.heartbeat import Heartbeat, stand_in
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.runqueue import RunQueue
@@ -73,12 +74,21 @@ class _BeatingThread:
     def _run(self) -> None:
         with closing(RunQueue()) as queue:
             self.heartbeat = heartbeat = Heartbeat(queue, _PERIOD_NS)
+            only_slept = False
             self._running.set()
             while not (heartbeat.began or self._stopped):
                 heartbeat.idle()
-                time.sleep(_PERIOD_NS / 1e9)
+                only_slept = _sleep()
             while not (heartbeat.ended or self._stopped):
-                if heartbeat.beat() and heartbeat.longest.length_ns >= self._interval_ns:
+                is_longest = heartbeat.beat(only_slept=only_slept)
+                if is_longest and heartbeat.longest.length_ns >= self._interval_ns:
                     self._attempt.lines = self._attempt.place.running()
-                time.sleep(_PERIOD_NS / 1e9)
-            heartbeat.beat()
+                only_slept = _sleep()
+            heartbeat.beat(only_slept=only_slept)
+
+
+def _sleep() -> bool:
+    """Whether the thread blocked just once. Waiting for the GIL afterwards is a second time."""
+    before = times_blocked()
+    time.sleep(_PERIOD_NS / 1e9)
+    return times_blocked() - before == 1

@@ -43,7 +43,7 @@ class Heartbeat:
         self.began = clock()
         self._due = max(self._due, self.began)
 
-    def beat(self) -> bool:
+    def beat(self, *, only_slept: bool = False) -> bool:
         """Whether the gap that ends now, or that ended with the call, is the longest yet."""
         now, before = clock(), self._totals
         self._totals = [queue.total_ns() for queue in (self._own, *self._holders)]
@@ -51,6 +51,8 @@ class Heartbeat:
         end = self.ended or now
         late = max(0, end - self._due)
         own = min(late, max(0, own - (now - end)))
+        if only_slept and own < self._period_ns and self._own.is_known:
+            own = late  # nothing held it up but its own timer, as when a hypervisor is slow
         gap = Gap(min(end, self._due), late, own, min(late, max(holders, default=0)))
         self._due = clock() + self._period_ns
         is_longest = gap.unexplained_ns >= self.longest.unexplained_ns
