@@ -84,8 +84,6 @@ def pair(first: object, second: object) -> object:
     return lambda size: (lambda: _POOL.submit(first, size), lambda: _POOL.submit(second, size))
 
 
-CPU_BOUND = "two computations"
-
 # Claim: name: the subject, and whether the claim is true of it.
 SUBJECTS = {
     "returns_early": {"submit": (submit, True), "blocks for 90%": (submit_late, False)},
@@ -106,7 +104,7 @@ SUBJECTS = {
     },
     "runs_concurrently": {
         "two sleeps": (pair(nap, nap), True),
-        CPU_BOUND: (pair(derive_key, derive_key), True),
+        "two computations": (pair(derive_key, derive_key), True),
         "under one lock": (pair(nap_under_a_lock, nap_under_a_lock), False),
     },
 }

@@ -52,14 +52,15 @@ def measure(claim: str, test: Callable[[Any], object], runs: int) -> list[Result
 
 def main(runs: int = 5, *loads: int) -> None:
     for load in loads or (0, 4):
-        rows = []
-        with busy_processes(load):
-            for claim, subjects in SUBJECTS.items():
+        print(f"\nBusy processes: {load}")
+        for claim, subjects in SUBJECTS.items():
+            with busy_processes(load):
                 ours = measure(claim, partial(calibrated, claim), runs)
-                rows.append(row(claim, ours))
-                rows += [row(f"  on {n}", [r for r in ours if r.subject == n]) for n in subjects]
-                rows += [row(f"  by {n}", measure(claim, p, runs)) for n, p in PEERS[claim].items()]
-        print(f"\nBusy processes: {load}", *table(HEADER, rows), sep="\n", flush=True)
+                peers = {name: measure(claim, peer, runs) for name, peer in PEERS[claim].items()}
+            rows = [row(claim, ours)]
+            rows += [row(f"  on {n}", [r for r in ours if r.subject == n]) for n in subjects]
+            rows += [row(f"  by {name}", results) for name, results in peers.items()]
+            print(*table(HEADER, rows), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
