@@ -165,7 +165,8 @@ def _queueing(claim: Claim, trials: Sequence[Observation], yardstick: Yardstick)
     if len(trials) <= c.MEDIAN_OF or yardstick.window_ns > c.LONG / 2:
         return 0.0
     seen = [each.by_rank[0] for each in trials]
-    ends = [(m.launch_ns + claim.window(m, yardstick), m) for m in seen]
+    # A successor runs during its launch too. What comes before a call is only set-up.
+    ends = [(m.launch_ns * claim.places_reads + claim.window(m, yardstick), m) for m in seen]
     timed = [end for end, m in ends if m.pending_before and m.pending_after]
     bounds = sorted(timed + [end for end, m in ends if not m.pending_before])
     if len(timed) < c.MEDIAN_OF or len(bounds) < c.RECENT:
