@@ -7,7 +7,7 @@ from statistics import median
 from calibrate._engine.causes import witness
 from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Finding, Words, Yardstick
 from calibrate._engine.classify import STALLED
-from calibrate._engine.constants import MEDIAN_OF
+from calibrate._engine.constants import MEDIAN_OF, TIME_SLICE
 from calibrate._engine.weigh import Evidence
 from calibrate._model.observation import DIAGNOSIS, Measurement, Request
 from calibrate._model.units import MS
@@ -36,7 +36,9 @@ def claim(name: str, words: Words) -> Claim:
 
 def _gap(seen: Measurement) -> float:
     """The least that it can have been on an idle host."""
-    return max(0, seen.read_ns - (seen.queued_ns or 0) - seen.doubt_ns)
+    # In a long gap both threads queue at once, since one that waits for the GIL keeps waking.
+    less, more = sorted((seen.queued_ns or 0, seen.doubt_ns))
+    return max(0, seen.read_ns - more - min(less, _STALL))
 
 
 def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
@@ -55,7 +57,8 @@ def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
         return Figures(SLOW, SLOW, gap, tolerated, most and not is_blind, excused)
     # A trial is clean only where the heartbeat would have seen a hold.
     took = seen.lead_ns + seen.read_ns + seen.remaining_ns
-    was_away = yardstick.sized and 2 * seen.read_ns > took
+    unseen = min(took / 2, max(took / yardstick.margin, 2 * TIME_SLICE))
+    was_away = seen.read_ns > (unseen if yardstick.sized else 2 * TIME_SLICE)
     if was_away or seen.read_ns - (seen.queued_ns or 0) > tolerated:
         return Figures(VOID, STALLED, gap, tolerated)
     return Figures(CLEAN, CLEAN, gap, tolerated)

@@ -21,7 +21,7 @@ from calibrate._model.units import MS
 _PERIOD_NS = 1 * MS  # the resolution of the loops' timers
 _FIRST_CALL_NS = 6 * MS
 # Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
-_SWITCH_SECONDS = 0.0002
+_SWITCH_SECONDS = 0.001
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 

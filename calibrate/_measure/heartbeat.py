@@ -19,7 +19,8 @@ class Gap(NamedTuple):
 
     @property
     def unexplained_ns(self) -> int:
-        return self.length_ns - self.queued_ns - self.holder_queued_ns
+        """For certain, that is: a gap that is only in doubt must not hide behind a brief one."""
+        return self.length_ns - self.queued_ns
 
 
 class Heartbeat:
@@ -30,7 +31,7 @@ class Heartbeat:
         self.began = self.ended = 0
         self._own, self._period_ns = own, period_ns
         self._holders: Sequence[RunQueue] = ()
-        self._due, self._totals = 0, [0]
+        self._due, self._totals, self._at_start = 0, [0], [0]
 
     def idle(self) -> None:
         """A beat before the call has begun."""
@@ -40,6 +41,7 @@ class Heartbeat:
         """The call begins now. `holders` are of the threads that may keep the GIL from a beat."""
         self._holders = holders
         self._totals = [queue.total_ns() for queue in (self._own, *holders)]
+        self._at_start = self._totals
         self.began = clock()
         self._due = max(self._due, self.began)
 
@@ -62,6 +64,8 @@ class Heartbeat:
     def figures(self, attempt: Attempt, callers_queued_ns: int) -> dict[str, Any]:
         gap, took = self.longest, self.ended - self.began
         lead = max(0, gap.began - self.began)
+        # Time in which the work waited for a core could not have shown a hold.
+        queued = [total - earlier for total, earlier in zip(self._totals, self._at_start)]
         return {
             "read_ns": gap.length_ns,
             "pending_before": True,
@@ -71,7 +75,7 @@ class Heartbeat:
             "launch_ns": self.began - attempt.setting.began,
             "queued_ns": gap.queued_ns if self._own.is_known else None,
             "doubt_ns": gap.holder_queued_ns,
-            "window_ns": max(1, took - callers_queued_ns),
+            "window_ns": max(1, took - max([callers_queued_ns, *queued[1:]])),
         }
 
 

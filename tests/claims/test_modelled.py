@@ -69,6 +69,17 @@ def test_in_a_short_window_only_the_run_queue_tells_a_hold_from_a_time_slice(que
     assert ending(drive(calls(1, queued=queued), HEARTBEATS[0], largest=30_000)) == expected
 
 
+@pytest.mark.parametrize("share", [0.4, 1])
+def test_a_hold_is_found_though_both_threads_queue_through_most_of_it(share):
+    def answer(request):
+        alone = calls(share)(request)
+        gap, rest = 4 * alone["read_ns"], 4 * alone["remaining_ns"]
+        queued = {"queued_ns": gap * 3 // 4, "doubt_ns": gap * 3 // 4}
+        return alone | queued | {"read_ns": gap, "remaining_ns": rest}
+
+    assert ending(drive(answer, HEARTBEATS[1])) == "violation"
+
+
 def test_a_call_too_brief_to_watch_is_no_pass():
     assert ending(drive(calls(1), HEARTBEATS[1], largest=200)) == "size-limit"
 
