@@ -1,4 +1,4 @@
-"""What people use today, each with its defaults and one workload of 50,000 units. True is a pass."""
+"""What people use today, each with its defaults and one workload. True is a pass."""
 
 from __future__ import annotations
 
