@@ -27,13 +27,18 @@ def blocking_variables() -> list[str]:
     ]
 
 
+def has_tracer() -> bool:
+    """Whether gdb or the like is attached to this process."""
+    return bool(re.search(r"^TracerPid:\s*[1-9]", read_text("/proc/self/status"), re.M))
+
+
 def disturbances() -> list[str]:
     found = []
     monitoring = getattr(sys, "monitoring", None)
     if (
         sys.gettrace()
         or (monitoring and monitoring.get_tool(monitoring.DEBUGGER_ID))
-        or re.search(r"^TracerPid:\s*[1-9]", read_text("/proc/self/status"), re.M)
+        or has_tracer()
     ):
         found.append("A debugger or a coverage tracer is attached, which slows every launch.")
     if hasattr(os, "getloadavg") and (load := os.getloadavg()[0]) > 1.5 * usable_cores():

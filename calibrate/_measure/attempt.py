@@ -16,7 +16,7 @@ from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.event_loops import Undoing
 from calibrate._measure.gate import Gate
 from calibrate._measure.pauses import AWAIT_ME, Pauses
-from calibrate._measure.runqueue import RunQueue
+from calibrate._measure.runqueue import RunQueue, other_threads
 from calibrate._measure.watchdog import Watchdog
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
@@ -98,6 +98,12 @@ class Attempt:
     def end_timing(self) -> None:
         self.stop_sampling()
         _undo(self.while_timing)
+
+    def others_queues(self) -> list[RunQueue]:
+        """Of the user's other threads, open for as long as something is being timed."""
+        queues = [RunQueue(each) for each in other_threads()]
+        self.while_timing += [queue.close for queue in queues]
+        return queues
 
     def drain_of(self, handle: Handle) -> Drain:
         deadline, setting = self._deadline(), self.setting

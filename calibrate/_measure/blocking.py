@@ -14,7 +14,7 @@ from calibrate._measure import stack
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.heartbeat import Heartbeat, stand_in
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.runqueue import RunQueue, other_threads
+from calibrate._measure.runqueue import RunQueue
 from calibrate._model.observation import WARM_UP
 from calibrate._model.units import MS
 
@@ -34,8 +34,7 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     pulse = _Pulse(attempt)
     attempt.while_timing.append(attempt.setting.sampler.clear)
     attempt.event_loop.beat(pulse.beat, attempt.while_timing)
-    others = [RunQueue(each) for each in other_threads()]
-    attempt.while_timing += [queue.close for queue in others]
+    others = attempt.others_queues()
     attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
     if not pulse.patience_ns:  # the sampler needs a longer turn
         sys.setswitchinterval(_SWITCH_SECONDS)
@@ -76,7 +75,7 @@ class _Pulse:
             gap = self.heartbeat.longest
             own = time.thread_time_ns() - self._cpu_ns
             # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
-            if not self._seen and 4 * own < gap.length_ns - gap.queued_ns:
+            if not self._seen and 4 * own < gap.unexplained_ns:
                 self.remark = _BY_A_THREAD
                 place = self._attempt.place
                 self._attempt.lines = self._in_threads or stack.busy_threads(place.thread)

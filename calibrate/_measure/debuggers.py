@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import sys
 
-from calibrate._device.processor import read_text
+from calibrate._device.environment import has_tracer
 from calibrate._measure import stack
 
 _IN_THE_STACK = ("bdb", "pdb", "ipdb", "pudb")
@@ -14,8 +13,7 @@ _ATTACHED = ("pydevd", "debugpy._vendored")  # editors' debuggers, which can pau
 
 def is_traced() -> bool:
     """By gdb or the like, or by an editor."""
-    by_gdb = re.search(r"^TracerPid:\s*[1-9]", read_text("/proc/self/status"), re.M)
-    return bool(by_gdb) or any(name in sys.modules for name in _ATTACHED)
+    return has_tracer() or any(name in sys.modules for name in _ATTACHED)
 
 
 def is_debugging(thread: int) -> bool:

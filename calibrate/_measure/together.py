@@ -12,7 +12,6 @@ from calibrate._measure import stack
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import Adapter, invoke, is_coroutine_function
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.runqueue import RunQueue, other_threads
 from calibrate._model.observation import EVIDENCE
 from calibrate._runtimes.host import work
 
@@ -95,8 +94,7 @@ def _beside_a_busy_core(timer: _Timer, pair: tuple[Launch, Launch]) -> Pauses[_L
 class _Timer:
     def __init__(self, attempt: Attempt, adapt: Adapter) -> None:
         self.attempt, self._adapt = attempt, adapt
-        self._queues = [RunQueue(each) for each in other_threads()]
-        attempt.while_timing += [queue.close for queue in self._queues]
+        self._queues = attempt.others_queues()
 
     def run(self, launches: Sequence[Launch], *, sampled: bool = False) -> Pauses[_Run]:
         __tracebackhide__ = True
