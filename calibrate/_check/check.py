@@ -8,12 +8,14 @@ from dataclasses import replace
 from calibrate._check.loop import Loop
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
-from calibrate._claims import CLAIMS
-from calibrate._engine.claim import Claim
+from calibrate._claims import CLAIMS, GATED_CLAIMS, claim_named
 from calibrate._model.errors import UsageError
 from calibrate._model.options import Keywords, Options
 from calibrate._reporting.report import Report
 from calibrate._support import runner
+
+_SIZE_IS_OPTIONAL = ("releases-gil", "does-not-block-loop")
+_FIXED_MARGINS = {"runs-concurrently": 2}
 
 
 class Check:
@@ -36,7 +38,8 @@ class Check:
         __tracebackhide__ = True
         if not isinstance(name, str):
             raise UsageError(f"A check's name must be a string, not {name!r}.")
-        self._loop = Loop(name, CLAIMS[claim], _options(CLAIMS[claim], keywords), surroundings)
+        options = _options(claim, keywords)
+        self._loop = Loop(name, claim_named(claim, gated=options.gated), options, surroundings)
         self._iterated = False
         runner.announce(self)
 
@@ -53,16 +56,16 @@ class Check:
         return self._loop.report
 
 
-def _options(claim: Claim, keywords: Keywords) -> Options:
+def _options(claim: str, keywords: Keywords) -> Options:
     __tracebackhide__ = True
-    options, name = Options.of(keywords), claim.name.replace("-", "_")
-    if options.gated and not claim.gated:
+    options, name = Options.of(keywords), claim.replace("-", "_")
+    if options.gated and claim not in GATED_CLAIMS:
         raise UsageError(f"{name} has nothing for gated=True to hold. Give it a size instead.")
-    if claim.needs_size and options.size is None and not options.gated:
-        gate = f", or gated=True to hold the {claim.words.work}" if claim.gated else ""
+    if options.size is None and not (options.gated or claim in _SIZE_IS_OPTIONAL):
+        gate = f", or gated=True to hold the {CLAIMS[claim].words.work}" * (claim in GATED_CLAIMS)
         raise UsageError(f"Pass size=(smallest, largest){gate}.")
-    if claim.fixed_margin is None:
+    if claim not in _FIXED_MARGINS:
         return options
     if "margin" in keywords:
         raise UsageError(f"{name} takes no margin. Assert on report.share for a stricter test.")
-    return replace(options, margin=claim.fixed_margin)
+    return replace(options, margin=_FIXED_MARGINS[claim])

@@ -10,12 +10,12 @@ from uuid import uuid4
 
 from calibrate._device.differences import differences
 from calibrate._engine import fit
-from calibrate._engine.classify import Judged
 from calibrate._engine.decide import share
-from calibrate._engine.weigh import Evidence
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
 from calibrate._model.options import Options
 from calibrate._model.verdicts import INCOMPLETE, PASS, VIOLATION, Decision
-from calibrate._reporting.replay import stored_trial
+from calibrate._reporting.replay import stored_interruption, stored_trial
 
 FORMAT_VERSION = 1
 
@@ -37,13 +37,13 @@ class Context:
 def describe(context: Context, evidence: Evidence, decision: Decision | None) -> dict[str, Any]:
     limits, options = evidence.limits, context.options
     decision = decision or Decision(INCOMPLETE, "The loop has not run to its end.")
-    deciding = [evidence.judged[number - 1] for number in decision.deciding]
+    deciding = [evidence.trials[number - 1] for number in decision.deciding]
     is_violation = decision.verdict == VIOLATION
-    has_size = options.size is not None and (limits.gated or evidence.reads)
-    window = evidence.level.window_ns if evidence.reads and not limits.gated else None
-    latency = fit.read_latency(evidence, passed=decision.verdict == PASS)
+    has_size = options.size is not None and (limits.gated or evidence.level.trials)
+    window = evidence.level.window_ns if evidence.level.trials and not limits.gated else None
+    latency = fit.latency_of(evidence, passed=decision.verdict == PASS)
     per_task, overhead = fit.line(evidence)
-    suspects = [each for each in deciding if each.slow_ranks] if is_violation else deciding
+    suspects = evidence.held if is_violation else deciding
     return {
         "format_version": FORMAT_VERSION,
         "id": context.id,
@@ -59,39 +59,40 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
         "unit": decision.unit,
         "advice": decision.advice,
         "notes": list(decision.notes),
-        "size": options.shown(evidence.last.size) if has_size else None,
+        "size": options.shown(evidence.size) if has_size else None,
         "per_task_ns": per_task,
         "overhead_ns": overhead,
         "read_latency_ns": latency,
         "window_ns": window,
         "margin": window / latency if window and latency and latency > 1 else None,
         "share": share(suspects) if decision.verdict in (PASS, VIOLATION) and window else None,
-        "clean_reads": sum(max(1, each.seen.reads) for each in evidence.run),
+        "clean_reads": sum(getattr(each.seen, "reads", 0) or 1 for each in evidence.tally.run),
         "elapsed_ns": round(context.elapsed_ns),
         "profile": "off" if options.cache is False else context.profile,
         "device": context.devices[0] if context.devices else None,
         "rank_count": max(1, len(context.devices)),
-        "ranks": context.failed_ranks or (_slow_ranks(suspects) if is_violation else []),
+        "ranks": context.failed_ranks or (_held_ranks(suspects) if is_violation else []),
         "rank_settings": differences([device["environment"] for device in context.devices]),
         "stack": decision.stack or (_stack(evidence) if is_violation else None),
         "deciding": list(decision.deciding),
+        "interruption": stored_interruption(evidence, decision),
         "limits": {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(limits).items()},
         "observations": [
-            stored_trial(each, options.shown(each.request.size)) for each in evidence.judged
+            stored_trial(each, options.shown(each.request.size)) for each in evidence.trials
         ],
     }
 
 
 def _stack(evidence: Evidence) -> str | None:
     """The latest that was caught in the act, or else the line that took the measurement."""
-    sampled = [each for each in evidence.judged if each.request.witness_ns] or evidence.slow
+    sampled = [each for each in evidence.trials if each.request.witness_ns] or evidence.slow
     latest_first = (each.seen for each in reversed(sampled))
     return max(latest_first, key=lambda seen: (seen.stack_caught, bool(seen.stack))).stack or None
 
 
-def _slow_ranks(trials: Sequence[Judged]) -> list[int]:
-    if len(trials[0].observation.by_rank) < 2:
+def _held_ranks(trials: Sequence[Judged]) -> list[int]:
+    if len(trials[0].by_rank) < 2:
         return []
-    counts = Counter(rank for each in trials for rank in each.slow_ranks)
+    counts = Counter(rank for each in trials for rank in each.held_ranks)
     # A rank that was slow just once beside the others' every time had a stall.
     return sorted(rank for rank, count in counts.items() if 2 * count > max(counts.values()))

@@ -52,11 +52,10 @@ class Leader:
             self._meet(devices, outcomes, goes_on=not failed)
 
         if failed:
-            deciding: tuple[int, ...] = ()
-            if len(seen) == len(outcomes):
-                experiment.enter(seen, context.elapsed_ns)
-                deciding = (len(experiment.history),)
-            experiment.decision = replace(self._worst(failed, len(outcomes)), deciding=deciding)
+            is_measured = len(seen) == len(outcomes)
+            deciding = (len(experiment.evidence.trials) + 1,) * is_measured
+            ending = replace(self._worst(failed, len(outcomes)), deciding=deciding)
+            experiment.interrupt(ending, seen * is_measured, context.elapsed_ns)
         else:
             began = clock()
             experiment.tell(seen, context.elapsed_ns)

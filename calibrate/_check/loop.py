@@ -42,7 +42,7 @@ class Loop:
     def __init__(self, name: str, claim: Claim, options: Options, around: Surroundings) -> None:
         self.options = options
         self.limits = options.limits(calibrate_only=around.calibrate_only)
-        self.claim = claim.under(self.limits)
+        self.claim = claim
         self.gate_alarm, self.sampler = Alarm(), Alarm()
         self.trial: Trial | None = None
         self.token_start = 0

@@ -8,23 +8,24 @@ from typing import Any
 import numpy as np
 
 from calibrate._model.errors import UsageError
-from calibrate._model.observation import BEFORE_READ, DURING_READ, Measurement
+from calibrate._model.measurements import BEFORE_READ, DURING_READ, Read
 
 
-def measurement(flags: dict[str, Any], times: dict[str, Any]) -> Measurement:
+def measurement(flags: dict[str, Any], times: dict[str, Any], asked_lead_ns: int) -> Read:
     __tracebackhide__ = True
     figures: dict[str, Any] = {name: _time(name, value) for name, value in times.items()}
     figures |= {name: _flag(name, value) for name, value in flags.items()}
-    return Measurement(**figures)
+    overslept = max(0, figures["lead_ns"] - asked_lead_ns)
+    return Read(set_up_ns=figures.pop("launch_ns"), overslept_ns=overslept, **figures)
 
 
-def gate_forced(seen: Measurement, held_at: int, forced_at: int | None) -> str:
+def gate_forced(seen: Read, held_at: int, forced_at: int | None) -> str:
     """Where the gate's deadline fell. A probe's own drain may be what was waiting for it."""
     if forced_at is None:
         return ""
     if not seen.pending_before:
         return BEFORE_READ
-    until_forced = forced_at - held_at - seen.launch_ns - seen.lead_ns
+    until_forced = forced_at - held_at - seen.set_up_ns - seen.lead_ns
     return DURING_READ if 2 * seen.read_ns >= until_forced or not seen.pending_after else ""
 
 

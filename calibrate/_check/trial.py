@@ -10,6 +10,7 @@ from time import perf_counter_ns as clock
 from typing import Any, Optional
 
 from calibrate._check import recorded, tokens
+from calibrate._claims import GATED_CLAIMS
 from calibrate._device.identity import Hardware
 from calibrate._measure import blocking, call, gil
 from calibrate._measure.attempt import Attempt, Setting
@@ -19,7 +20,8 @@ from calibrate._measure.stack import Place
 from calibrate._measure.throughout import throughout
 from calibrate._measure.together import together
 from calibrate._model.errors import UsageError
-from calibrate._model.observation import Measurement, Request
+from calibrate._model.measurements import Launch, Measurement, Read
+from calibrate._model.request import Request
 from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._support.warnings import warn
@@ -197,13 +199,14 @@ class Trial:
             {"read_ns": read_ns, "remaining_ns": remaining_ns, "lead_ns": lead_ns}
             | {"launch_ns": launch_ns}
             | ({} if queued_ns is None else {"queued_ns": queued_ns}),
+            self._request.lead_ns,
         )
         self._reserve()
         self._loop.is_recorded = True
         if self._gate:
             self._gate.open()
             forced = recorded.gate_forced(seen, self._held, self._gate.forced_at)
-            seen = replace(seen, window_ns=self._request.hold_ns, gate_forced=forced)
+            seen = replace(seen, gate_forced=forced)
         self._deliver(seen)
 
     @property
@@ -220,11 +223,13 @@ class Trial:
         outlived the call.
         """
         __tracebackhide__ = True
-        if not self._loop.claim.gated and not self._loop.limits.gated:
+        if self._loop.claim.name not in GATED_CLAIMS:  # the others have no work to outlive them
             raise UsageError(f"overlapped is for a read or a launch, not for {self._claim_name}.")
-        if not (seen := self._measurement):
+        if not isinstance(seen := self._measurement, (Read, Launch)):
             raise UsageError("trial.overlapped is known only after the trial's measurement.")
-        throughout = seen.pending_before and (seen.pending_after or seen.reads > 0)
+        throughout = seen.pending_after
+        if isinstance(seen, Read):
+            throughout = seen.pending_before and (seen.pending_after or seen.reads > 0)
         return throughout and not (self.idle or seen.gate_forced)
 
     def verify(self, value: Any) -> None:
@@ -236,7 +241,11 @@ class Trial:
         __tracebackhide__ = True
         self._require_current()
         loop = self._loop
-        if loop.claim.places_reads and not loop.has_warned and self._may_be_queued(value):
+        if (
+            "during" in loop.claim.measured_by
+            and not loop.has_warned
+            and self._may_be_queued(value)
+        ):
             loop.has_warned = True
             warn(
                 "verify was given a value that is still on a device. A read that is only queued"
@@ -280,7 +289,8 @@ class Trial:
         return " or ".join(f"trial.{name}()" for name in self._loop.claim.measured_by)
 
     def _is_repeated(self, value: Any) -> bool:
-        return bool(self._measurement and self._measurement.typical_ns) and type(value) is list
+        seen = self._measurement
+        return isinstance(seen, Read) and bool(seen.typical_ns) and type(value) is list
 
     def _may_be_queued(self, value: Any) -> bool:
         if self._is_repeated(value):
@@ -308,7 +318,6 @@ class Trial:
             loop.claim,
             loop.limits,
             self._request,
-            loop.options.ranks is not None,
             self._began,
             loop.time_left_ns,
             self._gate,

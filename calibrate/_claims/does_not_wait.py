@@ -1,69 +1,219 @@
-"""The window is the successor's, and the delay is the read's latency."""
+"""The window is the successor's, and the delay is the read's time beyond its own cost."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
-from calibrate._claims import reads
-from calibrate._engine import causes
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Words, Yardstick
-from calibrate._model.observation import Measurement
-from calibrate._model.units import MS
+from calibrate._claims import exposure, gates, host_stalls, placement, reads
+from calibrate._claims.contention import hogged_host
+from calibrate._claims.polling import needs_polling
+from calibrate._claims.read_costs import Cost, beyond_own_cost, own_cost
+from calibrate._engine.claim import CLEAN, ROOM, SLOW, STALLED, VOID, Aim, Figures, Finding, Words
+from calibrate._engine.evidence import LONGEST_QUEUEING_NS, Evidence
+from calibrate._engine.judge import Judged
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
+from calibrate._model.measurements import Read
+from calibrate._model.request import CONTROL, EVIDENCE, Request
+from calibrate._model.units import US
+from calibrate._support.text import duration
 
-
-def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
-    delay, left = reads.delay(seen, yardstick), reads.leftover(seen, yardstick)
-    # Repeated reads reach the window's last tenth, so a wait there must not be negligible.
-    negligible = reads.negligible(yardstick) / (2 if seen.reads else 1)
-    jitter = yardstick.usual_read_ns - yardstick.read_ns
-    tolerated = max(jitter, negligible, yardstick.contention_ns)
-    outcome = "slow" if seen.pending_after else "completed-across-read"
-    if not seen.pending_before:
-        return Figures(VOID, reads.NO_OVERLAP, delay, tolerated)
-    if delay > tolerated:
-        to_the_end = reads.ended_with_the_work(seen, yardstick)
-        # A wait that spins is descheduled too, so the run queue excuses no read that ends so.
-        queued = 0 if to_the_end else seen.queued_ns or 0
-        if seen.reads > 1 and delay - queued <= tolerated:  # and the others were quicker still
-            return Figures(CLEAN, CLEAN, max(0, delay - queued), tolerated)
-        held = to_the_end and delay >= 2 * yardstick.read_ns
-        return Figures(SLOW, outcome, delay, tolerated, held, queued)
-    # A read is clean only where a wait would have been slow.
-    if seen.reads > 1 or (left >= yardstick.read_ns and delay + left > tolerated + negligible / 2):
-        return Figures(CLEAN, CLEAN, delay, tolerated)
-    return Figures(VOID, "no-time-to-spare" if seen.pending_after else outcome, delay, tolerated)
+_SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
+_SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
+_REPEATS = 64  # of the read in one window, where the measurement repeats it
+_READS_BEFORE_THE_START = 4  # if all of the window were overhead
+_SAME_DELAY = 1.25  # delays within this factor are the same, given jitter
+_CONTENDED, _CONTENDED_NS = 4, 50 * US  # a read is worth a note at this many idle ones, and so long
 
 
-_SIZED = Claim(
-    "does-not-wait",
-    Words(
+class DoesNotWait(reads.ReadClaim):
+    name = "does-not-wait"
+    measured_by = ("throughout", "during", "record")
+    words = Words(
         passed="The read does not wait for the successor.",
-        violated="The read waits for the successor: it grew with the window until {count} reads"
-        " were held for {delay}, against {idle} when idle.",
+        violated="The read waits for the successor: {count} reads were held for {delay} in a window"
+        " of {window}. Idle, one takes {idle}.",
         slow="reads were slow",
-    ),
-    measured_by=("throughout", "during", "record"),
-    window=reads.window,
-    figures=_figures,
-    places_reads=True,
-    before_pass=(causes.unpolled, causes.late_load),
-    before_violation=(causes.own_cost, causes.hogged_host),
-    notes=reads.notes,
-)
+        question="whether the read waits",
+        control="reads with nothing in flight",
+        stack="The read was stuck at",
+        suspect="read",
+        work="successor",
+    )
 
-DOES_NOT_WAIT = replace(
-    _SIZED,
-    gated=replace(
-        _SIZED,
-        words=replace(
-            _SIZED.words,
-            passed="The read does not wait for the successor: it returned with the gate closed.",
-            violated="The read waits for the successor: {count} reads returned only when the gate"
-            " was opened, at deadlines of about {window}, against {idle} when idle.",
-        ),
-        figures=reads.returns_with_the_gate_closed,
-        shortest_window_ns=25 * MS,  # a time slice
-        before_pass=(causes.leaky_gate,),
-        notes=lambda evidence: [],
-    ),
-)
+    def figures(self, seen: Read, request: Request) -> Figures:
+        delay = max(0, seen.read_ns - request.own_ns)
+        excused = min(delay, seen.queued_ns or 0)
+        work = reads.of_the_work(seen, request)
+        figures = Figures(VOID, reads.NO_OVERLAP, delay, excused_ns=excused, **work)
+        if request.idle and (late := exposure.lateness(seen.overslept_ns)) > figures.net_ns:
+            return figures._replace(delay_ns=late, excused_ns=0)
+        if not seen.pending_before:
+            return figures
+        left = reads.leftover(seen, request)
+        to_the_end = delay > request.tolerance_ns and left <= min(request.lag_ns, seen.read_ns)
+        figures = figures._replace(to_the_end=to_the_end)
+        standing, outcome = _standing(seen, request, figures)
+        return figures._replace(standing=standing, outcome=outcome)
+
+    def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
+        window, level = request.window_ns, evidence.level
+        negligible = reads.negligible(evidence, window)
+        # Repeated reads reach the window's last tenth, so a wait there must not be negligible.
+        tolerance = max(
+            negligible / 2 if _is_repeated(evidence) else negligible,
+            cost.usual_ns - cost.typical_ns,
+            _bounded_delay(evidence) if request.at_limit else 0,
+        )
+        slowest_rank = max(1, level.longest_ns / max(1, level.window_ns))
+        return replace(
+            request,
+            reads=_REPEATS if request.phase == EVIDENCE else 1,
+            tolerance_ns=max(1, round(tolerance)),
+            own_ns=round(cost.typical_ns),
+            lag_ns=round(max(negligible, min(2 * evidence.overhead_ns, window / 4))),
+            overrun_ns=round(reads.OVERRUN * max(window * slowest_rank, tolerance)),
+            stall_ns=host_stalls.Account(evidence).allowance_ns,
+        )
+
+    def control(self, evidence: Evidence, subject: Request) -> Request:
+        matching = exposure.sleep_to_match(evidence, subject, lambda s: s.reading_ns or s.read_ns)
+        return Request(
+            evidence.limits.smallest,
+            CONTROL,
+            idle=True,
+            lead_ns=max(subject.lead_ns, matching),
+            reads=subject.reads,
+            own_ns=round(evidence.idle_latency_ns),
+        )
+
+    def second_look(self, evidence: Evidence) -> Request | None:
+        was_slow_here = evidence.slow[-1].request.size == evidence.size
+        own_cost_trial = self.own_cost_trial(evidence) if was_slow_here else None
+        return own_cost_trial or host_stalls.Account(evidence).next_control()
+
+    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
+        return self.own_cost_trial(evidence) if evidence.slow else None
+
+    def least_window(self, evidence: Evidence) -> float:
+        latest = evidence.tally.run[-RECENT:]
+        contention = median(
+            [max(0, t.figures.latency_ns - t.request.own_ns) for t in latest] or [0]
+        )
+        latency = evidence.idle_latency_ns + (contention if len(latest) >= OUTVOTE_A_STALL else 0)
+        shortest = _SHORTEST_REPEATED_NS if _is_repeated(evidence) else _SHORTEST_WINDOW_NS
+        return max(shortest, evidence.limits.margin * latency)
+
+    def suspects(self, evidence: Evidence) -> Sequence[Judged]:
+        """Without those that the read's own cost, or the host's stalls, have since explained."""
+        slow = beyond_own_cost(evidence)
+        if host_stalls.Account(evidence).explains_the_doubts:
+            return [each for each in slow if not host_stalls.is_in_doubt(each)]
+        return slow
+
+    def doubt_pass(self, evidence: Evidence) -> Finding:
+        return self._unread_start(evidence) or needs_polling(evidence) or self._late_load(evidence)
+
+    def doubt_violation(self, evidence: Evidence) -> Finding:
+        return hogged_host(evidence, evidence.held)
+
+    def why_slow(self, evidence: Evidence) -> Finding:
+        return hogged_host(evidence, evidence.slow[-RECENT:])
+
+    def pass_notes(self, evidence: Evidence) -> list[str]:
+        notes = super().pass_notes(evidence)
+        latency, idle = evidence.clean_latency_ns, own_cost(evidence, evidence.size).typical_ns
+        if latency > max(_CONTENDED * idle, _CONTENDED_NS):
+            notes.append(
+                f"Reads took {duration(latency)} beside the successor and {duration(idle)} idle."
+                " The delay does not grow with the window: it is contention, not a wait."
+            )
+        return notes
+
+    def _unread_start(self, evidence: Evidence) -> Request | None:
+        """The run's reads let the work start first. These cover the time before that."""
+        last, since = (
+            evidence.subjects[-1].request,
+            evidence.tally.run[-evidence.tally.needed].number,
+        )
+        overhead_share = min(1.0, evidence.overhead_ns / max(1, last.window_ns))
+        wanted = max(1, int(_READS_BEFORE_THE_START * overhead_share + 1 / 2))
+        made = sum(t.request.position < 0 and t.number > since for t in evidence.subjects)
+        if made >= wanted:
+            return None
+        aim = Aim(last.window_ns, last.at_limit, None, is_bet=False)
+        return self.subject_at(evidence, aim, placement.AT_LAUNCH + made / wanted)
+
+    def _late_load(self, evidence: Evidence) -> Request | None:
+        """The window may have become all queueing for a core, in which no read can wait."""
+        last = evidence.subjects[-1].request
+        if last.at_limit or last.window_ns >= LONGEST_QUEUEING_NS:
+            return None
+        windows = [t.figures.window_ns for t in evidence.since_last_subject(evidence.controls)]
+        if len(windows) >= OUTVOTE_A_STALL or any(each < last.window_ns / 2 for each in windows):
+            return None
+        return self.pilot(evidence, evidence.limits.smallest, CONTROL, 0)
+
+
+class GatedDoesNotWait(gates.Gated, DoesNotWait):
+    words = replace(
+        DoesNotWait.words,
+        passed="The read does not wait for the successor: it returned with the gate closed.",
+        violated="The read waits for the successor: {count} reads returned only when the gate was"
+        " opened, at deadlines of {window}. Idle, one takes {idle}.",
+    )
+
+    def figures(self, seen: Read, request: Request) -> Figures:
+        figures = super().figures(seen, request)._replace(to_the_end=False)
+        if not request.hold_ns:
+            return figures
+        pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
+        void = gates.why_void(seen.gate_forced, **pending)
+        return gates.returned_with_the_gate_closed(figures, seen.gate_forced, void)
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        # Time for the work to start, and to take whatever a read may wait for.
+        lead = round(evidence.span_ns(evidence.smallest))
+        return self.held(evidence, replace(self.subject_at(evidence, aim, 0), lead_ns=lead))
+
+    def suspects(self, evidence: Evidence) -> Sequence[Judged]:
+        return evidence.slow
+
+
+def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]:
+    outcome = SLOW if seen.pending_after else "completed-across-read"
+    excess = figures.delay_ns - request.tolerance_ns
+    if 0 < excess <= request.stall_ns and host_stalls.looks_like_a_stall(figures, request):
+        return VOID, STALLED
+    # A wait that spins is descheduled too, so the run queue clears no read that ends with the work.
+    if figures.to_the_end or figures.net_ns > request.tolerance_ns:
+        return SLOW, outcome
+    # A read is clean only where a wait would have been slow. Of many, the first has most room.
+    began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
+    room = figures.window_ns - began - request.own_ns - figures.excused_ns
+    if (seen.pending_after or seen.reads) and room > ROOM * request.tolerance_ns:
+        return CLEAN, CLEAN
+    if figures.delay_ns > request.tolerance_ns:
+        return VOID, STALLED
+    return VOID, "no-time-to-spare" if seen.pending_after else outcome
+
+
+def _is_repeated(evidence: Evidence) -> bool:
+    return bool(evidence.trials[0].seen.typical_ns)
+
+
+def _bounded_delay(evidence: Evidence) -> float:
+    """Where the window cannot grow, a delay that is the same early and late does not follow it."""
+    slow = [
+        (each.seen.lead_ns, each.figures.delay_ns)
+        for each in evidence.level.subjects
+        if each.standing == SLOW and each.request.at_limit and not each.figures.to_the_end
+    ]
+    first = min(slow, default=(0, 0))[0]
+    room = evidence.level.window_ns - first
+    early = [delay for lead, delay in slow if lead - first < room / 5]
+    late = [delay for lead, delay in slow if lead - first > room / 3]
+    if min(len(early), len(late)) < OUTVOTE_A_STALL or median(early) > _SAME_DELAY * median(late):
+        return 0.0
+    return _SAME_DELAY * median(early)

@@ -4,92 +4,181 @@ from __future__ import annotations
 
 from statistics import median
 
-from calibrate._engine.causes import witness
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Finding, Words, Yardstick
-from calibrate._engine.classify import STALLED
-from calibrate._engine.constants import MEDIAN_OF, TIME_SLICE
-from calibrate._engine.weigh import Evidence
-from calibrate._model.observation import DIAGNOSIS, Measurement, Request
-from calibrate._model.units import MS
-from calibrate._model.verdicts import NS, failure
+from calibrate._engine.claim import CLEAN, ROOM, SEEN, SLOW, STALLED, VOID, Aim, Claim, Figures
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
+from calibrate._engine.levels import RECENT
+from calibrate._engine.suspicion import above_the_controls, compared_controls
+from calibrate._model.measurements import Beats
+from calibrate._model.request import CALIBRATION, CONTROL, DIAGNOSIS, EVIDENCE, Request, Size
+from calibrate._model.units import MS, US
+from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
 
-_STALL = 10 * MS  # one this long is a fault in itself, if it comes back in every call
-_BEAT = 1 * MS  # a shorter call can fall between two beats
+_PLANTED_SEEN, _PLANTED_MISSED = "planted-seen", "planted-missed"
+
+_FINEST_TOLERANCE_NS = 500 * US  # a shorter hold can fall between two beats
+_LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
+_LONG_ABSENCE_NS = 40 * MS  # two time slices
+_PLANTED_OVER_NS = 350 * US  # a planted fault exceeds the tolerance by a beat at the least
+_SAME_TOLERANCE = 1.3  # one planted fault speaks for tolerances down to this much finer
+_MISSES_PER_TOLERANCE = 3  # of a planted fault, before the window is lengthened
+_MOST_MISSES = 15
+_WITNESSES = 3  # tries to catch the guilty line
 
 
-def claim(name: str, words: Words) -> Claim:
-    return Claim(
-        name,
-        words,
-        measured_by=("call",),
-        window=lambda seen, yardstick: seen.window_ns,
-        figures=_figures,
-        shortest_window_ns=3 * _BEAT,
-        innocent_ns=_STALL,
-        needs_controls=False,
-        before_violation=(_bystander, witness),
-        notes=_notes,
-        needs_size=False,
-    )
+class HeartbeatClaim(Claim):
+    measured_by = ("call",)
 
+    def __init__(self, stall_ns: float = 10 * MS) -> None:
+        """A gap longer than `stall_ns` is a fault in itself, however long the call."""
+        self.innocent_ns = stall_ns
 
-def _gap(seen: Measurement) -> float:
-    """The least that it can have been on an idle host."""
-    # In a long gap both threads queue at once, since one that waits for the GIL keeps waking.
-    less, more = sorted((seen.queued_ns or 0, seen.doubt_ns))
-    return max(0, seen.read_ns - more - min(less, _STALL))
-
-
-def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
-    gap, is_blind = _gap(seen), seen.queued_ns is None
-    tolerated = max(yardstick.window_ns, seen.window_ns) / yardstick.margin
-    if not yardstick.sized:
-        tolerated = _STALL
-    elif yardstick.least_delay_ns > _STALL:  # a larger window must not dilute it into a pass
-        tolerated = min(tolerated, _STALL)
-    elif seen.window_ns < _BEAT:
-        return Figures(VOID, "too-short", gap, tolerated)
-    if gap > tolerated:
-        most = 2 * gap > seen.window_ns
-        # A timer is late now and then, as when a hypervisor is slow to wake an idle core.
-        excused = 2 * _BEAT * (not most and yardstick.frequent_ns <= tolerated)
-        return Figures(SLOW, SLOW, gap, tolerated, most and not is_blind, excused)
-    # A trial is clean only where the heartbeat would have seen a hold.
-    took = seen.lead_ns + seen.read_ns + seen.remaining_ns
-    unseen = min(took / 2, max(took / yardstick.margin, 2 * TIME_SLICE))
-    was_away = seen.read_ns > (unseen if yardstick.sized else 2 * TIME_SLICE)
-    if was_away or seen.read_ns - (seen.queued_ns or 0) > tolerated:
-        return Figures(VOID, STALLED, gap, tolerated)
-    return Figures(CLEAN, CLEAN, gap, tolerated)
-
-
-def _bystander(evidence: Evidence) -> Finding:
-    """Something else in the process may stall the heartbeat, with no call at all."""
-    last, probes = evidence.slow[-1], [j for j in evidence.judged if j.request.idle]
-    if any(2 * each.delay_ns < last.delay_ns for each in probes):
-        return None
-    if len(probes) < MEDIAN_OF:
-        as_long = round(min(last.level.longest_ns, MEDIAN_OF * last.delay_ns))
-        return Request(evidence.limits.smallest, DIAGNOSIS, idle=True, lead_ns=as_long)
-    return failure(
-        "host-contention",
-        f"The heartbeat also stalls for {duration(probes[-1].delay_ns)} when the call is not made:"
-        " something else in this process holds it up.",
-        (probes[-1].delay_ns, last.delay_ns / 2, NS),
-        "Stop the other busy threads and tasks for as long as the check runs.",
-    )
-
-
-def _notes(evidence: Evidence) -> list[str]:
-    first, last = evidence.judged[0].seen, evidence.run[-1].seen
-    notes = [last.remark] if last.remark and not last.stack_caught else []
-    if _gap(first) > _STALL:
-        where = f" It was at:\n{first.stack.rstrip()}" if first.stack else ""
-        notes.append(f"The first call alone stalled, for {duration(_gap(first))}.{where}")
-    if not evidence.limits.sized:
-        took = duration(median(each.seen.window_ns for each in evidence.run))
-        notes.append(
-            f"With no size, only a stall of over {duration(_STALL)} fails a call of {took}."
+    def figures(self, seen: Beats, request: Request) -> Figures:
+        window = max(1, seen.call_ns - seen.call_queued_ns)
+        end, excused = "" if request.idle else SEEN, _excused(seen)
+        figures = Figures(
+            CLEAN, CLEAN, seen.gap_ns, seen.gap_ns, window, end, seen.span_ns, excused
         )
-    return notes
+        is_slow = figures.net_ns > request.tolerance_ns
+        if request.planted_ns:
+            is_seen = is_slow or not seen.can_be_held
+            return figures._replace(
+                standing=CLEAN if is_seen else VOID,  # so that a rank that missed it prevails
+                outcome=_PLANTED_SEEN if is_seen else _PLANTED_MISSED,
+            )
+        if is_slow:
+            return figures._replace(
+                standing=SLOW, outcome=SLOW, to_the_end=2 * figures.net_ns > window
+            )
+        if request.window_ns and window < ROOM * request.tolerance_ns:
+            return figures._replace(standing=VOID, outcome="too-short")
+        return (
+            figures._replace(standing=VOID, outcome=STALLED)
+            if _was_away(seen, request)
+            else figures
+        )
+
+    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
+        is_sized = phase == CALIBRATION and evidence.limits.sized
+        tolerance = self._tolerance(evidence, window_ns) if is_sized else self.innocent_ns
+        return Request(size, phase, tolerance_ns=round(tolerance))
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        if not evidence.limits.sized:
+            return Request(evidence.size, EVIDENCE, tolerance_ns=round(self.innocent_ns))
+        return Request(
+            evidence.size,
+            EVIDENCE,
+            window_ns=round(aim.window_ns),
+            at_limit=aim.at_limit,
+            tolerance_ns=round(self._tolerance(evidence, aim.window_ns)),
+        )
+
+    def control(self, evidence: Evidence, subject: Request) -> Request:
+        """Of the same size, so that the set-up before it is the same too."""
+        calls = sorted(each.seen.call_ns for each in evidence.level.trials[-RECENT:])
+        as_long = max(ROOM * median(calls), *calls[-2:-1], 0)
+        # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
+        is_blind = evidence.trials[-1].seen.queued_ns is None
+        return Request(subject.size, CONTROL, idle=True, lead_ns=round(as_long), crowded=is_blind)
+
+    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
+        """No clean trial counts until the heartbeat has reported a fault just over its tolerance."""
+        tolerance = subject.tolerance_ns
+        if any(
+            t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance
+            for t in _planted(evidence, _PLANTED_SEEN)
+        ):
+            return None
+        planted = round(max(ROOM * tolerance, tolerance + _PLANTED_OVER_NS))
+        smallest = evidence.limits.smallest
+        return Request(smallest, DIAGNOSIS, idle=True, planted_ns=planted, tolerance_ns=tolerance)
+
+    def least_window(self, evidence: Evidence) -> float:
+        if not evidence.limits.sized:
+            return 0.0
+        lengthenings = len(_planted(evidence, _PLANTED_MISSED)) // _MISSES_PER_TOLERANCE
+        finest = min(_FINEST_TOLERANCE_NS * 2.5**lengthenings, self.innocent_ns)
+        return evidence.limits.margin * finest
+
+    def broken(self, evidence: Evidence) -> Decision | None:
+        missed = _planted(evidence, _PLANTED_MISSED)
+        if len(missed) >= _MOST_MISSES:
+            return self._blind(missed[-1])
+        controls = compared_controls(evidence, RECENT)
+        is_stalled = controls and above_the_controls(evidence) > ROOM * self.innocent_ns
+        if is_stalled and max(t.figures.net_ns for t in evidence.slow[-2:]) < above_the_controls(
+            evidence
+        ):
+            return self._bystander(median(each.figures.net_ns for each in controls))
+        return None
+
+    def witness(self, evidence: Evidence) -> Request | None:
+        """Looking for the line changes the gap, so it takes a trial of its own."""
+        looks = [each for each in evidence.diagnoses if each.request.witness_ns]
+        rarity = len(evidence.level.subjects) // len(evidence.held)
+        if len(looks) >= _WITNESSES * rarity or any(each.seen.stack_caught for each in looks):
+            return None
+        last = evidence.held[-1]
+        return Request(last.request.size, DIAGNOSIS, witness_ns=round(last.figures.net_ns / 2))
+
+    def violation_notes(self, evidence: Evidence) -> list[str]:
+        return [each.seen.remark for each in evidence.diagnoses[-1:] if each.seen.remark]
+
+    def pass_notes(self, evidence: Evidence) -> list[str]:
+        first, run = evidence.trials[0], evidence.tally.run
+        notes = [run[-1].seen.remark] if run[-1].seen.remark else []
+        if first.figures.net_ns > self.innocent_ns:
+            where = f" It was at:\n{first.seen.stack.rstrip()}" if first.seen.stack else ""
+            notes.append(
+                f"The first call alone stalled, for {duration(first.figures.net_ns)}.{where}"
+            )
+        took, tolerance = median(t.figures.window_ns for t in run), run[-1].request.tolerance_ns
+        if not evidence.limits.sized or tolerance > ROOM * took / evidence.limits.margin:
+            why = "Within these limits" if evidence.limits.sized else "With no size"
+            notes.append(
+                f"{why}, only a stall of over {duration(tolerance)} fails a call of {duration(took)}."
+            )
+        return notes
+
+    def _tolerance(self, evidence: Evidence, window_ns: float) -> float:
+        """Never more than a stall, which a longer window must not dilute."""
+        return min(max(window_ns / evidence.limits.margin, _FINEST_TOLERANCE_NS), self.innocent_ns)
+
+    def _blind(self, missed: Judged) -> Decision:
+        return failure(
+            "instrument-blind",
+            f"A planted stall of {duration(missed.request.planted_ns)} showed as a gap of only"
+            f" {duration(missed.figures.net_ns)}, so the heartbeat would miss a real one too.",
+            (missed.figures.net_ns, missed.request.tolerance_ns, NS),
+            "Run without anything that patches the clock, sleep or threads, and with a core free.",
+        )
+
+    def _bystander(self, gap_ns: float) -> Decision:
+        return failure(
+            "host-contention",
+            f"The heartbeat also stalls for {duration(gap_ns)} when the call is not made:"
+            " something else in this process or on this host holds it up.",
+            (gap_ns, self.innocent_ns, NS),
+            "Stop the other busy threads and tasks for as long as the check runs.",
+        )
+
+
+def _excused(seen: Beats) -> int:
+    """The time that the heartbeat, or the thread that it waited for, waited for a core."""
+    # In a long gap both queue at once, since a thread that waits for the GIL keeps waking.
+    less, more = sorted((seen.queued_ns or 0, seen.holder_queued_ns))
+    return min(seen.gap_ns, more + min(less, _LONGEST_WAKE_NS))
+
+
+def _was_away(seen: Beats, request: Request) -> bool:
+    """Whether an excused gap was long enough to hide a fault."""
+    if seen.gap_ns - (seen.queued_ns or 0) > request.tolerance_ns:
+        return True
+    longest = min(seen.call_ns / 2, _LONG_ABSENCE_NS) if request.window_ns else _LONG_ABSENCE_NS
+    return seen.gap_ns > max(longest, request.tolerance_ns)
+
+
+def _planted(evidence: Evidence, outcome: str) -> list[Judged]:
+    return [each for each in evidence.diagnoses if each.outcome == outcome]

@@ -1,80 +1,123 @@
-"""The figures that the claims about a read share."""
+"""What the claims about a read beside a successor share."""
 
 from __future__ import annotations
 
-from statistics import median
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
 
-from calibrate._engine import constants as c
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Figures, Yardstick
-from calibrate._engine.diagnose import GATE_LEAKED, LAUNCH_BLOCKED
-from calibrate._engine.weigh import Evidence
-from calibrate._model.observation import DURING_READ, Measurement
-from calibrate._support.text import duration, ratio
+from calibrate._claims import placement, read_costs
+from calibrate._claims.no_overlap import why_no_overlap
+from calibrate._claims.read_costs import Cost, own_cost
+from calibrate._engine.claim import HIDDEN, MISSED, ROOM, SEEN, Aim, Claim, Finding
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.fit import agrees
+from calibrate._model.limits import Calibration
+from calibrate._model.measurements import Read
+from calibrate._model.request import BASELINE, CALIBRATION, CONTROL, EVIDENCE, Request, Size
+from calibrate._model.units import MS
+from calibrate._support.text import ratio
 
 NO_OVERLAP = "no-overlap"
-_SHORT = 10  # a clean delay is at most one part in this of the window, however small the margin
+OVERRUN = 1.5  # windows; a longer read did more than wait for the end
+
+_IDLE_BASELINE = 5  # reads, which is enough for quartiles
+_LEAST_MARGIN = 10  # a clean delay is at most one part in this of the window, whatever `margin`
+_MOST_JITTER = 0.2  # of the window, that is left unread because the work may end so much sooner
+_LITTLE_OF_THE_WINDOW = 0.375
 
 
-def delay(seen: Measurement, yardstick: Yardstick) -> float:
-    """The read's time beyond its own cost."""
-    return max(0.0, seen.read_ns - yardstick.read_ns)
-
-
-def leftover(seen: Measurement, yardstick: Yardstick) -> float:
+def leftover(seen: Read, request: Request) -> float:
     """How long the successor outlived the read."""
-    return max(0.0, seen.remaining_ns - yardstick.drain_ns) if seen.pending_after else 0.0
+    return max(0, seen.remaining_ns - request.drain_ns) if seen.pending_after else 0
 
 
-def window(seen: Measurement, yardstick: Yardstick) -> float:
-    if seen.window_ns:
-        return seen.window_ns
-    if seen.pending_after:
-        return seen.lead_ns + seen.read_ns + leftover(seen, yardstick)
-    # It ended unseen: during the read's delay if there was one, or before the read.
-    return seen.lead_ns + (delay(seen, yardstick) if seen.pending_before else 0.0)
+def of_the_work(seen: Read, request: Request) -> dict[str, Any]:
+    """The figures that do not depend on what is claimed."""
+    figures = {"latency_ns": seen.typical_ns or seen.read_ns}
+    if request.hold_ns:
+        return figures | {"window_ns": request.hold_ns}
+    if request.idle:
+        if not seen.in_process:  # a probe need not launch anything
+            return figures
+        ran = seen.set_up_ns + seen.drained_ns + seen.remaining_ns
+        end = SEEN if seen.drained_ns else MISSED
+        return figures | {"window_ns": seen.drained_ns, "end": end, "work_ns": ran}
+    if not seen.pending_before:
+        return figures | {"window_ns": seen.lead_ns, "end": MISSED, "work_ns": seen.span_ns}
+    window = seen.lead_ns + seen.read_ns + max(0, seen.remaining_ns - request.drain_ns)
+    end = SEEN if seen.pending_after else HIDDEN
+    return figures | {"window_ns": window, "end": end, "work_ns": seen.span_ns}
 
 
-def negligible(yardstick: Yardstick) -> float:
-    return yardstick.window_ns / max(yardstick.margin, _SHORT)
+def negligible(evidence: Evidence, window_ns: float) -> float:
+    return window_ns / max(evidence.limits.margin, _LEAST_MARGIN)
 
 
-def ended_with_the_work(seen: Measurement, yardstick: Yardstick) -> bool:
-    late_flag = min(2 * yardstick.overhead_ns, yardstick.window_ns / 4, seen.read_ns / 2)
-    return leftover(seen, yardstick) <= max(late_flag, min(negligible(yardstick), seen.read_ns))
+class ReadClaim(Claim):
+    innocent_ns = 200 * MS  # well past scheduler time slices and CPU quota periods
 
+    @abstractmethod
+    def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
+        """Adds the tolerance, and whatever else this claim's figures need."""
 
-def gate_fault(seen: Measurement) -> str:
-    """Why a gated trial tells nothing, if it does not."""
-    if seen.gate_forced and seen.gate_forced != DURING_READ:
-        return LAUNCH_BLOCKED
-    if not seen.window_ns:
-        return "gate-open"
-    return "" if seen.pending_before and (seen.gate_forced or seen.pending_after) else GATE_LEAKED
+    def idle_baseline(self, evidence: Evidence, profile: Calibration | None) -> Request | None:
+        idle = evidence.smallest.idle
+        confirms = profile and (not idle or agrees(evidence.idle_latency_ns, profile.idle_read_ns))
+        if len(idle) < (1 if confirms else _IDLE_BASELINE):
+            return Request(evidence.limits.smallest, BASELINE, idle=True)
+        return None
 
+    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
+        request = Request(size, phase, position=placement.AT_LAUNCH)
+        if not evidence.smallest.idle:
+            return request
+        # Where we drain the work ourselves, that times it with no read in the way.
+        if evidence.trials[-1].seen.in_process:
+            return replace(request, idle=True)
+        cost = own_cost(evidence, evidence.size)
+        request = replace(request, drain_ns=round(cost.drain_ns))
+        if phase != CALIBRATION:
+            return request
+        return self.with_terms(evidence, replace(request, window_ns=round(window_ns)), cost)
 
-def returns_with_the_gate_closed(seen: Measurement, yardstick: Yardstick) -> Figures:
-    late = delay(seen, yardstick)
-    if fault := gate_fault(seen):
-        return Figures(VOID, fault, late, 0)
-    if seen.gate_forced:
-        return Figures(SLOW, "returned-on-release", late, 0, to_the_end=True)
-    return Figures(CLEAN, CLEAN, late, seen.window_ns)
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        return self.subject_at(evidence, aim, placement.next_position(evidence, aim))
 
-
-def notes(evidence: Evidence) -> list[str]:
-    found, run, margin = [], evidence.run, evidence.limits.margin
-    idle = evidence.level.yardstick.read_ns
-    latency = idle if evidence.claim.reads_at_once else median(j.observation.read_ns for j in run)
-    if evidence.level.window_ns < margin * latency:
-        found.append(f"The limits allowed a margin below the {ratio(margin)} asked for.")
-    if latency > max(c.USUAL_READ**2 * idle, c.SHORTEST_WINDOW / c.RECENT):
-        found.append(
-            f"Reads took {duration(latency)} beside the successor and {duration(idle)} idle."
-            " The delay does not grow with the window: it is contention, not a wait."
+    def subject_at(self, evidence: Evidence, aim: Aim, position: float) -> Request:
+        cost = own_cost(evidence, evidence.size)
+        request = Request(
+            evidence.size,
+            EVIDENCE,
+            position=position,
+            stack_after_ns=round(aim.slowest.seen.read_ns / 2) if aim.slowest else 0,
+            window_ns=round(aim.window_ns),
+            at_limit=aim.at_limit,
+            drain_ns=round(cost.drain_ns),
         )
-    reach = max(each.seen.lead_ns / max(each.level.window_ns, 1) for each in run)
-    if reach < c.SPREAD / 2 and not run[0].seen.reads:
-        found.append(
-            f"No read began more than {reach:.0%} into the window, so a late wait would go unseen."
-        )
-    return found
+        request = self.with_terms(evidence, request, cost)
+        jitter = min(evidence.level.jitter, _MOST_JITTER) * aim.window_ns
+        room = ROOM * request.tolerance_ns + cost.usual_ns + max(jitter, request.tolerance_ns / 2)
+        return replace(request, lead_ns=placement.lead_at(evidence, position, aim.window_ns, room))
+
+    def own_cost_trial(self, evidence: Evidence) -> Request | None:
+        """The read may cost more at this size, with nothing to wait for."""
+        if read_costs.is_known(evidence, evidence.size):
+            return None
+        return Request(evidence.size, CONTROL, idle=True)
+
+    def why_void(self, evidence: Evidence) -> Finding:
+        return why_no_overlap(evidence)
+
+    def pass_notes(self, evidence: Evidence) -> list[str]:
+        notes, run, margin = [], evidence.tally.run, evidence.limits.margin
+        window = run[-1].request.window_ns
+        if window < margin * self.reported_latency(evidence):
+            notes.append(f"The limits allowed a margin below the {ratio(margin)} asked for.")
+        reach = max(each.seen.lead_ns / max(each.request.window_ns, 1) for each in run)
+        if reach < _LITTLE_OF_THE_WINDOW and not run[0].seen.reads:
+            notes.append(
+                f"No read began more than {reach:.0%} into the window, so a late wait would go"
+                " unseen."
+            )
+        return notes

@@ -2,73 +2,193 @@
 
 from __future__ import annotations
 
-from statistics import median
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import median, median_low
 
-from calibrate._engine.causes import host_contention
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Finding, Words, Yardstick
-from calibrate._engine.constants import MEDIAN_OF, OVERRUN
-from calibrate._engine.weigh import Evidence
-from calibrate._model.observation import DIAGNOSIS, Measurement, Request
+from calibrate._engine.claim import (
+    CLEAN,
+    ROOM,
+    SEEN,
+    SLOW,
+    STALLED,
+    VOID,
+    Aim,
+    Claim,
+    Figures,
+    Finding,
+    Words,
+)
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.levels import RECENT, Level
+from calibrate._model.measurements import Pair
+from calibrate._model.request import (
+    BOTH,
+    BOTH_REVERSED,
+    CALIBRATION,
+    COLD,
+    CONTROL,
+    DIAGNOSIS,
+    EVIDENCE,
+    FIRST,
+    SECOND,
+    WARM_UP,
+    Request,
+    Size,
+)
 from calibrate._model.units import MS
+from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
 
-_SHORTEST = 1 * MS
-_INNOCENT = 20 * MS  # a time slice
+_SHORTEST_WINDOW_NS = 2 * MS  # waking a second thread must be a small part of it
+_CLEARLY_SIZED = 1.25  # times the smallest size's window
+_COLD_MATTERS = 1 / 8  # of the tolerance
+_MUCH_OF_IT = 1 / 3
+_TRIES = 3  # to see a loss beside a busy core, or to catch the threads where they wait
 
 
-def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
-    lost, tolerated = seen.read_ns, seen.window_ns / yardstick.margin
-    if seen.window_ns < _SHORTEST / 2:
-        return Figures(VOID, "too-short", lost, tolerated)
-    if lost <= tolerated:
-        return Figures(CLEAN, CLEAN, lost, tolerated)
-    # Noise hides a loss as often as it makes one, so none is excused. But only a loss that stands
-    # clear of it counts towards a violation, and taking turns costs no more than the shorter one.
-    is_clear = tolerated < lost - seen.doubt_ns and lost <= OVERRUN * seen.window_ns
-    if is_clear:
-        return Figures(SLOW, "not-hidden", lost, tolerated)
-    return Figures(SLOW, "too-uneven", min(lost, _INNOCENT - 1), min(tolerated, _INNOCENT / 2))
-
-
-def _no_free_core(evidence: Evidence) -> Finding:
-    """An activity that loses as much beside any busy thread lacks a core, and not concurrency."""
-    probes = [each for each in evidence.judged if each.request.crowded]
-    held = evidence.bet.held if evidence.bet else evidence.slow
-    lost = median(each.delay_ns for each in held)
-    if 2 * (queued := median(each.seen.queued_ns or 0 for each in held)) > lost:
-        summary = f"Together they lost {duration(lost)}, but mostly in waiting for a core."
-        return host_contention(summary, queued, lost / 2)
-    slowed = [each.seen.read_ns for each in probes if MEDIAN_OF * each.seen.read_ns > lost]
-    if len(probes) > len(slowed):
-        return None
-    if len(probes) < MEDIAN_OF:
-        return Request(evidence.last.size, DIAGNOSIS, crowded=True)
-    return host_contention(
-        f"Together they lost {duration(lost)}, but each also loses {duration(min(slowed))} beside"
-        " an unrelated busy thread: there is no free core for the second.",
-        min(slowed),
-        lost / MEDIAN_OF,
+class RunsConcurrently(Claim):
+    name = "runs-concurrently"
+    measured_by = ("together",)
+    innocent_ns = 20 * MS  # a time slice
+    words = Words(
+        passed="The two run concurrently: {rest} of the shorter one was hidden.",
+        violated="The two do not run concurrently: {count} times they took {delay} more than the"
+        " longer one alone, so only {rest} of the shorter one was hidden. That takes {window}.",
+        slow="pairs took turns",
+        question="whether the two run concurrently",
+        control="each activity alone",
+        stack="While they took turns",
+        suspect="loss",
+        work="shorter activity",
+        delay="loss",
     )
 
+    def figures(self, seen: Pair, request: Request) -> Figures:
+        # A bet times one side only, and compares it with the longer activity of earlier trials.
+        is_whole = bool(seen.both_ns and seen.longer_ns)
+        lost = (
+            seen.both_ns - seen.longer_ns
+            if is_whole
+            else (seen.both_ns or seen.longer_ns) - request.own_ns
+        )
+        lost = max(0, lost)
+        alone_queued = seen.alone_queued_ns if is_whole else request.own_queued_ns
+        # Two threads on one core each wait for as long as the pair loses.
+        excused = min(lost, max(0, (seen.queued_ns or 0) - alone_queued) // 2)
+        window, end = (seen.shorter_ns, SEEN) if seen.longer_ns else (request.window_ns, "")
+        ran = seen.set_up_ns + seen.longer_ns
+        figures = Figures(VOID, STALLED, lost, lost, window, end, ran, excused)
+        if figures.net_ns > request.tolerance_ns:
+            return figures._replace(standing=SLOW, outcome="not-hidden", to_the_end=True)
+        if lost > request.tolerance_ns:
+            return figures
+        if not is_whole:
+            return figures._replace(outcome="not-held")
+        if window < ROOM * request.tolerance_ns:
+            return figures._replace(outcome="too-short")
+        # A stall in the longer one alone would hide as much of a loss.
+        if request.own_ns and seen.longer_ns > request.own_ns + request.tolerance_ns:
+            return figures._replace(outcome="too-uneven")
+        return figures._replace(standing=CLEAN, outcome=CLEAN)
 
-RUNS_CONCURRENTLY = Claim(
-    "runs-concurrently",
-    Words(
-        passed="The two run concurrently: {rest} of the shorter one was hidden.",
-        violated="The two do not run concurrently: {count} times only {rest} of the shorter one was"
-        " hidden. It takes {window} alone, and added {delay} to the longer.",
-        slow="pairs took turns",
-        read="loss",
-        work="shorter activity",
-        question="whether the two run concurrently",
-        stuck="While they took turns, the threads were at",
-    ),
-    measured_by=("together",),
-    window=lambda seen, yardstick: seen.window_ns,
-    figures=_figures,
-    shortest_window_ns=_SHORTEST,
-    innocent_ns=_INNOCENT,
-    needs_controls=False,
-    before_violation=(_no_free_core,),
-    fixed_margin=2,
-)
+    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
+        if phase == WARM_UP:
+            return Request(size, phase, runs=(BOTH,))
+        tolerance = _tolerance(evidence, window_ns) if phase == CALIBRATION else 0
+        return Request(size, phase, runs=_whole_trial(evidence), tolerance_ns=tolerance)
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        level = evidence.level
+        request = Request(
+            evidence.size,
+            EVIDENCE,
+            runs=_whole_trial(evidence),
+            window_ns=round(aim.window_ns),
+            at_limit=aim.at_limit,
+            tolerance_ns=_tolerance(evidence, aim.window_ns),
+            own_ns=_typical(level, lambda seen: seen.longer_ns),
+            own_queued_ns=_typical(level, lambda seen: seen.alone_queued_ns),
+        )
+        if not aim.is_bet:
+            return request
+        whole = [each.seen for each in level.trials if each.seen.both_ns][-RECENT:]
+        cold = max(seen.cold_ns - seen.both_ns for seen in whole)
+        warming = (COLD,) * (cold > _COLD_MATTERS * request.tolerance_ns)
+        return replace(request, runs=(*warming, _both(evidence)))
+
+    def control(self, evidence: Evidence, subject: Request) -> Request:
+        """Both alone, since either of the two can be the one that the host holds up."""
+        return replace(subject, phase=CONTROL, runs=(*subject.runs[:-1], FIRST, SECOND))
+
+    def least_window(self, evidence: Evidence) -> float:
+        return _SHORTEST_WINDOW_NS
+
+    def doubt_violation(self, evidence: Evidence) -> Finding:
+        """An activity that loses as much beside any busy thread lacks a core, and not concurrency."""
+        probes = [each.seen for each in evidence.diagnoses if each.request.crowded]
+        first = _typical(evidence.level, lambda seen: seen.first_ns)
+        second = _typical(evidence.level, lambda seen: seen.second_ns)
+        losses = [min(seen.first_ns - first, seen.second_ns - second) for seen in probes]
+        lost = median(each.figures.net_ns for each in evidence.held)
+        if any(each < _MUCH_OF_IT * lost for each in losses):
+            return None
+        if len(probes) < _TRIES:
+            runs = (*evidence.held[-1].request.runs[:-1], FIRST, SECOND)
+            return Request(evidence.size, DIAGNOSIS, runs=runs, crowded=True)
+        return failure(
+            "host-contention",
+            f"Together they lost {duration(lost)}, but each also loses {duration(min(losses))}"
+            " beside an unrelated busy thread.",
+            (min(losses), _MUCH_OF_IT * lost, NS),
+            "Leave a core free for each of the two.",
+        )
+
+    def witness(self, evidence: Evidence) -> Request | None:
+        looks = [each for each in evidence.diagnoses if each.request.witness_ns]
+        if len(looks) >= _TRIES or any(each.seen.stack_caught for each in looks):
+            return None
+        last = evidence.held[-1]
+        # The second one waits for as long as it loses, and until the first has ended.
+        midway = max(last.figures.window_ns - last.figures.net_ns / 2, last.figures.window_ns / 2)
+        return Request(
+            last.request.size, DIAGNOSIS, runs=last.request.runs, witness_ns=round(midway)
+        )
+
+    def violation_notes(self, evidence: Evidence) -> list[str]:
+        last = evidence.held[-1].request
+        if last.tolerance_ns >= last.window_ns / evidence.limits.margin / ROOM:
+            return []
+        return [
+            f"At the smallest size the shorter one takes {duration(evidence.smallest.window_ns)},"
+            " and that overlaps. It is what the size adds that takes turns."
+        ]
+
+
+def _tolerance(evidence: Evidence, window_ns: float) -> int:
+    """Half the window. But a fixed latency that overlaps must not hide work that does not."""
+    margin, fixed = evidence.limits.margin, evidence.smallest.window_ns
+    tolerance = window_ns / margin
+    if window_ns >= _CLEARLY_SIZED * fixed:
+        whole = [each for each in evidence.smallest.trials if each.seen.both_ns]
+        fixed_loss = median(each.figures.delay_ns for each in whole[-RECENT:])
+        tolerance = min(tolerance, fixed_loss + (window_ns - fixed) / margin)
+    return max(1, round(tolerance))
+
+
+def _whole_trial(evidence: Evidence) -> tuple[str, ...]:
+    """Warm first, and then in random order, so that neither a cold start nor drift favours one."""
+    runs = [FIRST, SECOND, _both(evidence)]
+    evidence.dice("order").shuffle(runs)
+    return (COLD, *runs)
+
+
+def _both(evidence: Evidence) -> str:
+    """Only one is polled at a time. Work that needs our polling loses whenever it comes second."""
+    return evidence.dice("drain").choice((BOTH, BOTH_REVERSED))
+
+
+def _typical(level: Level, figure: Callable[[Pair], int]) -> int:
+    """On the slowest rank."""
+    ranks = (each.by_rank for each in level.trials[-RECENT:])
+    return median_low(max(figure(s) for s in by_rank if isinstance(s, Pair)) for by_rank in ranks)

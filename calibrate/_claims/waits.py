@@ -1,78 +1,182 @@
-"""The window is the successor's, and the delay is the time left after the read."""
+"""The window is the successor's, and the delay is the time left of it after the read."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from statistics import median
 
-from calibrate._claims import reads
-from calibrate._engine import causes
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Words, Yardstick
-from calibrate._engine.constants import LONG
-from calibrate._model.observation import Measurement
-from calibrate._model.units import MS, S
+from calibrate._claims import gates, placement, reads
+from calibrate._claims.contention import hogged_host
+from calibrate._claims.read_costs import Cost
+from calibrate._engine import failures
+from calibrate._engine.claim import CLEAN, ROOM, SLOW, VOID, Aim, Figures, Finding, Words
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
+from calibrate._model.measurements import Read
+from calibrate._model.request import CONTROL, DIAGNOSIS, Request
+from calibrate._model.units import MS, US
+from calibrate._support.text import duration
 
 _EARLY = "returned-early"
-_FOR_EVER = 3600 * S  # what is left of work behind a closed gate
+_SHORTEST_WINDOW_NS = 15 * MS  # in less, a lost time slice passes for a wait
+_PROOF_WINDOW_NS = 200 * MS  # contention also holds a read to the end of a shorter one
+_AT_LAUNCH_EVERY = 3  # reads, since the claim also covers work that has not started
+_LATER_LOOKS = 2  # reads after the start, before early returns are put down to coming too soon
 
 
-def _figures(seen: Measurement, yardstick: Yardstick) -> Figures:
-    left = reads.leftover(seen, yardstick)
-    late_flag = min(2 * yardstick.least_delay_ns, yardstick.window_ns / 4)
-    tolerated = max(reads.negligible(yardstick), late_flag, yardstick.contention_ns)
-    if not seen.pending_before:
-        return Figures(VOID, reads.NO_OVERLAP, left, tolerated)
-    if left > tolerated:
-        return Figures(SLOW, _EARLY, left, tolerated, left > 2 * yardstick.least_delay_ns)
-    # A read is clean only where an early return would have been seen.
-    if seen.read_ns > yardstick.usual_read_ns and reads.delay(seen, yardstick) + left > tolerated:
-        return Figures(CLEAN, CLEAN, left, tolerated)
-    return Figures(VOID, "nothing-to-wait-for", left, tolerated)
-
-
-def _gated_figures(seen: Measurement, yardstick: Yardstick) -> Figures:
-    if fault := reads.gate_fault(seen):
-        return Figures(VOID, fault, 0, 0)
-    if seen.gate_forced:
-        return Figures(CLEAN, CLEAN, 0, 0)
-    return Figures(SLOW, _EARLY, _FOR_EVER, 0, to_the_end=True)
-
-
-_SIZED = Claim(
-    "waits",
-    Words(
+class Waits(reads.ReadClaim):
+    name = "waits"
+    measured_by = ("during", "record")
+    words = Words(
         passed="The read waits for the successor.",
         violated="The read does not wait for the successor: {count} reads returned with {delay}"
         " of it still to run, in a window of {window}.",
         slow="reads returned early",
-    ),
-    measured_by=("during", "record"),
-    window=reads.window,
-    figures=_figures,
-    shortest_window_ns=15 * MS,  # in less, a lost time slice passes for a wait
-    proof_window_ns=LONG,  # contention also holds a read to the end of a shorter one
-    places_reads=True,
-    reads_at_once=True,
-    before_pass=(causes.own_cost, causes.hogged_host),
-    notes=reads.notes,
-)
+        question="whether the read waits",
+        control="reads of the smallest size",
+        stack="The read that returned early is at",
+        suspect="read",
+        work="successor",
+        delay="left",
+    )
 
-WAITS = replace(
-    _SIZED,
-    gated=replace(
-        _SIZED,
-        words=replace(
-            _SIZED.words,
-            passed="The read waits for the successor: it returned only when the gate was opened.",
-            violated="The read does not wait for the successor: it returned while the gate was"
-            " closed and the successor pending.",
-        ),
-        figures=_gated_figures,
-        shortest_window_ns=5 * MS,  # paid in every trial
-        # No stall makes a read return early, so once is proof.
-        innocent_ns=_FOR_EVER,
-        needs_controls=False,
-        before_pass=(causes.leaky_gate, causes.hogged_host),
-        before_violation=(causes.leaky_gate,),
-        notes=lambda evidence: [],
-    ),
-)
+    def figures(self, seen: Read, request: Request) -> Figures:
+        left = reads.leftover(seen, request)
+        if request.phase == CONTROL:  # a stall in its drain counts, even if the work had ended
+            left = max(0, seen.remaining_ns - request.drain_ns)
+        figures = Figures(VOID, reads.NO_OVERLAP, left, **reads.of_the_work(seen, request))
+        if not seen.pending_before:
+            return figures
+        if left > request.tolerance_ns:
+            return figures._replace(
+                standing=SLOW, outcome=_EARLY, to_the_end=2 * left > seen.read_ns
+            )
+        # A read is clean only where an early return would have been seen.
+        waited = seen.read_ns - request.own_ns
+        if waited > 0 and waited + left > ROOM * request.tolerance_ns:
+            return figures._replace(standing=CLEAN, outcome=CLEAN)
+        return figures._replace(outcome="nothing-to-wait-for")
+
+    def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
+        tolerance = max(1, round(reads.negligible(evidence, request.window_ns)))
+        return replace(request, tolerance_ns=tolerance, own_ns=round(cost.usual_ns))
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        if not aim.is_bet and len(evidence.subjects) % _AT_LAUNCH_EVERY == 0:
+            return self.subject_at(evidence, aim, placement.AT_LAUNCH)
+        if evidence.tally.acquits:  # a proof, which must have the whole window to wait for
+            return self.subject_at(evidence, aim, placement.EARLY)
+        return super().subject(evidence, aim)
+
+    def control(self, evidence: Evidence, subject: Request) -> Request:
+        return Request(evidence.limits.smallest, CONTROL, drain_ns=subject.drain_ns)
+
+    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
+        return self.own_cost_trial(evidence)
+
+    def least_window(self, evidence: Evidence) -> float:
+        return max(_SHORTEST_WINDOW_NS, evidence.limits.margin * evidence.idle_latency_ns)
+
+    def proof_window(self, evidence: Evidence) -> float:
+        """A read that only sleeps outlasts every window that is shorter than its sleep."""
+        return max(_PROOF_WINDOW_NS, 2 * min(each.seen.read_ns for each in evidence.tally.run))
+
+    def doubt_pass(self, evidence: Evidence) -> Finding:
+        run, window = evidence.tally.run, evidence.level.longest_ns
+        quickest = min(each.seen.read_ns for each in run)
+        if quickest > reads.OVERRUN * window + _SHORTEST_WINDOW_NS / 10:
+            found = f"{duration(window)}, which every read outlasts, so a read may only be sleeping"
+            return failures.limited(evidence, found, window, quickest)
+        return hogged_host(evidence, run[-2:])
+
+    def why_slow(self, evidence: Evidence) -> Finding:
+        return hogged_host(evidence, evidence.slow[-2:])
+
+    def witness(self, evidence: Evidence) -> Request | None:
+        """Whether a read that comes after the start does wait."""
+        if not _came_before_the_start(evidence) or len(_later_looks(evidence)) >= _LATER_LOOKS:
+            return None
+        last = evidence.held[-1].request
+        aim = Aim(last.window_ns, last.at_limit, None, is_bet=False)
+        return replace(self.subject_at(evidence, aim, placement.MIDDLE / 2), phase=DIAGNOSIS)
+
+    def violation_notes(self, evidence: Evidence) -> list[str]:
+        looks = _later_looks(evidence)
+        if not looks or any(each.figures.standing != CLEAN for each in looks):
+            return []
+        latest = max(each.seen.lead_ns for each in evidence.held)
+        return [
+            f"Each of those reads began within {duration(latest)} of the launch, and reads that"
+            f" began after {duration(median(each.seen.lead_ns for each in looks))} did wait. So it"
+            " returns early only before the work has started. If it need not wait for work that"
+            " has not, pass started= to hold the read back until then."
+        ]
+
+    def reported_latency(self, evidence: Evidence) -> float:
+        return evidence.idle_latency_ns
+
+
+class GatedWaits(gates.Gated, Waits):
+    """The delay is how long before the gate's deadline the read returned."""
+
+    shortest_hold_ns = 5 * MS  # paid in every trial
+    innocent_ns = (
+        500 * US
+    )  # no stall makes a read return early, so this need only clear a flag's lag
+    words = replace(
+        Waits.words,
+        passed="The read waits for the successor: it returned only when the gate was opened.",
+        violated="The read does not wait for the successor: {count} reads returned while it was"
+        " pending, {delay} before its gate was due to open.",
+        control="reads with the gate open",
+        delay="early by",
+    )
+
+    def figures(self, seen: Read, request: Request) -> Figures:
+        figures = super().figures(seen, request)
+        if not request.hold_ns:
+            return figures
+        pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
+        if void := gates.why_void(seen.gate_forced, **pending):
+            return figures._replace(standing=VOID, outcome=void, delay_ns=0)
+        if seen.gate_forced:
+            return figures._replace(standing=CLEAN, outcome=CLEAN, delay_ns=0)
+        early = max(0, request.hold_ns - seen.read_ns)
+        return figures._replace(standing=SLOW, outcome=_EARLY, delay_ns=early, to_the_end=True)
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        subject = super().subject(evidence, aim)
+        lead = 0 if subject.position < 0 else round(evidence.span_ns(evidence.smallest))
+        return self.held(
+            evidence, replace(subject, lead_ns=lead, position=min(0, subject.position))
+        )
+
+    def doubt_pass(self, evidence: Evidence) -> Finding:
+        # No stall makes a read return early, so even one rules a pass out.
+        finding = self.prove_the_gate(evidence) or hogged_host(evidence, evidence.tally.run[-2:])
+        return finding or (failures.too_rare(evidence) if evidence.slow else None)
+
+    def doubt_violation(self, evidence: Evidence) -> Finding:
+        return self.prove_the_gate(evidence)
+
+    def witness(self, evidence: Evidence) -> Request | None:
+        return None
+
+    def violation_notes(self, evidence: Evidence) -> list[str]:
+        later = [each.standing for each in evidence.subjects if each.request.lead_ns]
+        if SLOW in later or later.count(CLEAN) < _LATER_LOOKS:
+            return []
+        return [
+            "Only reads that followed the launch at once returned early. If the read need not wait"
+            " for work that has not started, pass started= to hold it back until then."
+        ]
+
+
+def _came_before_the_start(evidence: Evidence) -> bool:
+    """Whether it could be so: no later read has returned early, and the first were near the launch."""
+    later = [t for t in evidence.slow if t.request.position > placement.EARLY]
+    return not later and all(each.figures.standing == CLEAN for each in _later_looks(evidence))
+
+
+def _later_looks(evidence: Evidence) -> list[Judged]:
+    return [each for each in evidence.diagnoses if each.request.tolerance_ns]

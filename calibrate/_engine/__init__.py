@@ -1,18 +1,23 @@
 """Sizes the work and decides the verdict, from numbers alone.
 
-The theory: whatever is innocent costs a bounded time. A stall, a time slice, a late start and a
-late flag do not grow when the window does, and a wait does. So no single trial is believed. Slow
-reads enlarge the window, until their delay is small beside it (a pass) or has outgrown every
-innocent cause (a violation). Where neither happens, the experiment has failed and says why.
+A verdict is a controlled experiment. A violation must beat trials that lack the suspect, and a
+pass must show that it would have seen the fault.
 
-All of it is pure functions of a history of observations. Read them in this order:
+The judge is small and exact, and the error rates rest on it. Read these first:
 
-    estimate   the window at each size, and what things cost when nothing waits
-    classify   one trial: clean, slow or void
-    weigh      the sequential rule: how far the trials have come towards either verdict
-    decide     the verdict, once the claim's innocent causes are ruled out
-    plan       the next trials; alone in seeing a profile
+    claim       what a claim supplies: its trials, their figures, its doubts and its words
+    judge       each trial's standing, the stake that convicts, and the run that acquits
+    decide      the verdict, once the claim's doubts are settled
 
-There is no clock, file, thread or framework here, and nothing that asks which claim it serves.
-"Read" stands for whatever a claim suspects: a read, a call or a heartbeat's gap.
+The planner may use any heuristic, since a bad one costs only time:
+
+    evidence    the trials so far; `levels` has the window that each size gives
+    plan        the next trial; alone in seeing a profile
+    suspicion   what the slow trials call for: a longer window, or a bet
+    betting     the bar and the coin's bias
+    sizing      the size for a window; `search` does the same for several knobs
+
+`failures` says why a check gives up, `fit` what it has learnt of the device, and `experiment`
+joins it all. There is no clock, file, thread or framework here, and nothing that asks which claim
+it serves.
 """

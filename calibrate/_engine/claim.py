@@ -1,35 +1,31 @@
-"""What the engine must be told about a claim. `calibrate._claims` has one file for each."""
+"""What a claim supplies to the engine. `calibrate._claims` has one subclass for each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
-from calibrate._engine.constants import LONG, SHORTEST_WINDOW
-from calibrate._model.limits import Limits
-from calibrate._model.observation import Measurement, Request
+from calibrate._model.limits import Calibration
+from calibrate._model.request import Request, Size
 from calibrate._model.verdicts import Decision
 
+if TYPE_CHECKING:
+    from calibrate._engine.evidence import Evidence
+    from calibrate._engine.judge import Judged
+
 CLEAN, VOID, SLOW = "clean", "void", "slow"
+STALLED = "stalled"  # the outcome of a trial that is void because the host held it up
+
+# What a trial saw of the work's end. Only a seen end measures the window; the others bound it.
+SEEN = "seen"
+HIDDEN = "hidden"  # it ended while the suspect ran
+MISSED = "missed"  # it had ended before the suspect began
+
+ROOM = 1.25  # times the tolerance: a trial is clean only where a fault had this long to show in
 
 Finding = Union[Request, Decision, None]  # a trial that must be run first, a failure, or all clear
-Cause = Callable[[Any], Finding]  # takes the `Evidence`
-
-
-class Yardstick(NamedTuple):
-    """What things cost at one size when nothing waits."""
-
-    margin: float
-    sized: bool = True
-    read_ns: float = 1.0
-    usual_read_ns: float = 1.0  # the most that an undisturbed read takes
-    drain_ns: float = 0.0
-    overhead_ns: float = 0.0  # the part of the window that the size does not buy
-    least_delay_ns: float = 0.0  # the delay at the smallest size
-    window_ns: float = 0.0
-    frequent_ns: float = 0.0  # a read at this size takes that long more than now and then
-    contention_ns: float = 0.0  # a delay that has been seen not to follow the window
 
 
 class Figures(NamedTuple):
@@ -38,9 +34,25 @@ class Figures(NamedTuple):
     standing: str
     outcome: str
     delay_ns: float
-    tolerated_ns: float
-    to_the_end: bool = False  # the delay filled the time there was, as a wait does
-    queued_ns: float = 0.0  # as much of the delay as waiting for a core may excuse
+    latency_ns: float  # the suspect's typical time, its own cost included
+    window_ns: float = 0.0
+    end: str = ""  # SEEN, HIDDEN or MISSED; empty where the trial says nothing of its size
+    work_ns: float = 0.0  # from the trial's start, the longest that its work can have run
+    excused_ns: float = 0.0  # of the delay, by the kernel's accounts
+    to_the_end: bool = False  # the delay filled the time there was, as a fault's does
+
+    @property
+    def net_ns(self) -> float:
+        return max(0.0, self.delay_ns - self.excused_ns)
+
+
+class Aim(NamedTuple):
+    """What the planner wants of the next subject."""
+
+    window_ns: float
+    at_limit: bool
+    slowest: Judged | None  # of the latest slow trials
+    is_bet: bool
 
 
 @dataclass(frozen=True)
@@ -48,31 +60,104 @@ class Words:
     passed: str
     violated: str  # both may use {count}, {delay}, {window}, {share}, {rest} and {idle}
     slow: str  # as in "3 of 9 reads were slow"
-    read: str = "read"
-    work: str = "successor"
-    question: str = "whether the read waits"
-    stuck: str = ""  # introduces the stack, if "The read was stuck at" will not do
+    question: str  # as in "This says nothing about whether the read waits"
+    control: str  # as in "20 controls (reads with nothing in flight)"
+    stack: str  # introduces the stack of a violation
+    suspect: str  # a noun for what is timed
+    work: str  # and for what makes the window
+    delay: str = "delay"  # the heading of a column of delays
 
 
-@dataclass(frozen=True, eq=False)
-class Claim:
+class Claim(ABC):
     name: str
     words: Words
-    measured_by: tuple[str, ...]
-    window: Callable[[Measurement, Yardstick], float]
-    figures: Callable[[Measurement, Yardstick], Figures]
-    shortest_window_ns: float = SHORTEST_WINDOW
-    innocent_ns: float = LONG  # the longest delay that can be innocent
-    proof_window_ns: float = 0  # if set, a pass ends with two clean reads in a window this long
-    places_reads: bool = False  # the read has a lead, and can be made with nothing in flight
-    reads_at_once: bool = False  # the claim also covers work that has not started
-    needs_controls: bool = True  # false where a stall is no excuse, wherever it comes from
-    before_pass: tuple[Cause, ...] = ()  # innocent causes to rule out
-    before_violation: tuple[Cause, ...] = ()
-    notes: Callable[[Any], list[str]] = lambda evidence: []  # what qualifies a pass
-    gated: Claim | None = None  # the same claim, of work that a gate holds
-    needs_size: bool = True
-    fixed_margin: float | None = None
+    measured_by: tuple[str, ...]  # methods of `Trial`
+    innocent_ns: float  # the longest delay that correct work may cause by itself
 
-    def under(self, limits: Limits) -> Claim:
-        return self.gated if limits.gated and self.gated else self
+    # Judging.
+
+    @abstractmethod
+    def figures(self, seen: Any, request: Request) -> Figures:
+        """From one measurement and its request alone, so that no later trial can change them."""
+
+    # Its trials.
+
+    @abstractmethod
+    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
+        """A trial that measures the window of `size`, which is expected to be `window_ns`."""
+
+    @abstractmethod
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        """A trial that may count for the claim or against it."""
+
+    @abstractmethod
+    def control(self, evidence: Evidence, subject: Request) -> Request:
+        """The same without the suspect, exposed to the host for at least as long."""
+
+    def idle_baseline(self, evidence: Evidence, profile: Calibration | None) -> Request | None:
+        """A trial that the baseline still needs, besides those of the smallest size."""
+        return None
+
+    def second_look(self, evidence: Evidence) -> Request | None:
+        """A trial that may explain the slow ones, before the planner acts on them."""
+        return None
+
+    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
+        """A trial that must come before this subject."""
+        return None
+
+    # Its window.
+
+    @abstractmethod
+    def least_window(self, evidence: Evidence) -> float:
+        """The shortest in which a clean trial means something."""
+
+    def proof_window(self, evidence: Evidence) -> float:
+        """A few trials of a pass must have one this long."""
+        return 0.0
+
+    def window_for(self, evidence: Evidence, wanted_ns: float) -> float:
+        """The window that the next subject gets. Unless a gate makes it, the size does."""
+        return evidence.level.window_ns
+
+    def suspects(self, evidence: Evidence) -> Sequence[Judged]:
+        """The slow trials that the planner should heed."""
+        return evidence.slow
+
+    # Its doubts.
+
+    def broken(self, evidence: Evidence) -> Decision | None:
+        """A reason why no verdict can come of this experiment."""
+        return None
+
+    def doubt_pass(self, evidence: Evidence) -> Finding:
+        """What else could have made the trials clean."""
+        return None
+
+    def doubt_violation(self, evidence: Evidence) -> Finding:
+        """What else could have held the subjects and not their controls."""
+        return None
+
+    def why_void(self, evidence: Evidence) -> Finding:
+        """Why the trials tell nothing, if the claim knows better than the engine."""
+        return None
+
+    def why_slow(self, evidence: Evidence) -> Finding:
+        """The same, for trials that stay slow and cannot convict."""
+        return None
+
+    # Its report.
+
+    def witness(self, evidence: Evidence) -> Request | None:
+        """A trial that would only add to a violation's message."""
+        return None
+
+    def pass_notes(self, evidence: Evidence) -> list[str]:
+        return []
+
+    def violation_notes(self, evidence: Evidence) -> list[str]:
+        return []
+
+    def reported_latency(self, evidence: Evidence) -> float:
+        """What `Report.read_latency_ns` gives for a pass."""
+        return evidence.clean_latency_ns

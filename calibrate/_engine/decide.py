@@ -1,131 +1,136 @@
-"""Ends a check. A verdict follows from the history and the limits, and from nothing else."""
+"""Ends a check. A verdict follows from the trials and the limits, and from nothing else."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import median
 
-from calibrate._engine import constants as c
-from calibrate._engine.causes import since_last_read
-from calibrate._engine.claim import CLEAN, SLOW, Cause, Claim, Finding
-from calibrate._engine.classify import Judged
-from calibrate._engine.diagnose import diagnose, gate_fault, no_room, unexplained
-from calibrate._engine.weigh import Bet, Evidence, weigh
+from calibrate._engine import failures
+from calibrate._engine.claim import Finding
+from calibrate._engine.evidence import LONGEST_QUEUEING_NS, Evidence
+from calibrate._engine.judge import Judged
 from calibrate._model import verdicts
-from calibrate._model.limits import Limits
-from calibrate._model.observation import CONTROL, DIAGNOSIS, History
-from calibrate._model.verdicts import COUNT, NS, Decision, failure
+from calibrate._model.request import CALIBRATION
+from calibrate._model.verdicts import Decision
 from calibrate._support.text import duration
 
+_PROOFS = 3  # clean trials, in a window of which the size bought at least half
+_OVERHEADS_PER_WINDOW = 4  # late starts, late flags and queueing for a core hide in the overhead
+_CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 
-def decide(history: History, claim: Claim, limits: Limits) -> Decision | None:
+
+def decide(evidence: Evidence) -> Decision | None:
     """The verdict with its evidence, or None if the check must go on."""
-    evidence = weigh(history, claim, limits)
-    finding = conclude(evidence)
-    decision = finding if isinstance(finding, Decision) else exhausted(history, limits)
-    if not decision or decision.verdict != verdicts.CALIBRATION_FAILURE:
-        return decision
-    here = [each for each in evidence.here if each.standing in (CLEAN, SLOW)]
-    slow = [each for each in here if each.standing == SLOW]
-    if len(slow) < c.MEDIAN_OF or decision.cause == "host-contention":
-        note = f"This says nothing about {claim.words.question}."
-    else:
-        note = (
-            f"{len(slow)} of {len(here)} {claim.words.slow}, by {duration(_delay(slow))} in a"
-            f" window of {duration(evidence.level.window_ns)}. That may be a real fault."
-        )
-    return replace(decision, deciding=_numbers(slow or evidence.here), notes=(note,))
+    finding = evidence.interruption or conclude(evidence)
+    decision = finding if isinstance(finding, Decision) else failures.exhausted(evidence)
+    if decision and decision.verdict == verdicts.CALIBRATION_FAILURE:
+        return failures.with_what_was_seen(evidence, decision)
+    return decision
 
 
 def conclude(evidence: Evidence) -> Finding:
     """The verdict, or the trial that stands between the evidence and one."""
-    claim, level = evidence.claim, evidence.level
-    if not evidence.reads:
+    claim, tally = evidence.claim, evidence.tally
+    if not evidence.smallest.trials:
         return None
-    if fault := gate_fault(evidence):
-        return fault
+    if broken := claim.broken(evidence) or failures.smallest_is_too_long(evidence):
+        return broken
     if evidence.limits.calibrate_only:
-        settled = level.window_ns >= evidence.least_window_ns or evidence.last.at_limit
-        if settled and len(level.trials) > c.MEDIAN_OF + 1:
-            usable = level.window_ns >= c.USUAL_READ * claim.places_reads * level.yardstick.read_ns
-            if evidence.limits.sized and not (usable and level.window_ns):
-                return no_room(evidence)
-            summary = f"Calibrated to a window of {duration(level.window_ns)}."
-            return Decision(verdicts.CALIBRATED, summary)
-    elif evidence.bet and evidence.convicts:
-        return _first(claim.before_violation, evidence) or _violation(evidence, evidence.bet)
-    elif evidence.acquits:
-        # One read that long may be chance. More are too many to pass over, if too few to convict.
-        if sum(j.delay_ns >= c.LONG and not j.overran for j in evidence.slow) > 1:
-            return unexplained(evidence)
-        return _first(claim.before_pass, evidence) or _pass(evidence)
-    return diagnose(evidence)
+        return _calibrated(evidence)
+    if tally.convicts:
+        witness = None if failures.exhausted(evidence) else claim.witness(evidence)
+        return claim.doubt_violation(evidence) or witness or _violation(evidence)
+    if tally.acquits and _size_was_tried(evidence):
+        return failures.unsettled(evidence) or claim.doubt_pass(evidence) or _pass(evidence)
+    return failures.hopeless(evidence)
 
 
-def exhausted(history: History, limits: Limits) -> Decision | None:
-    if history and history[-1].elapsed_ns >= limits.time_limit_ns:
-        return failure(
-            "time-limit",
-            f"The check reached its time limit after {len(history)} trials.",
-            (history[-1].elapsed_ns, limits.time_limit_ns, NS),
-            "Raise time_limit, or make each trial's set-up cheaper.",
-        )
-    if len(history) >= limits.max_trials:
-        figures = (len(history), limits.max_trials, COUNT)
-        advice = "Raise max_trials, or run on a quieter machine."
-        return failure("trial-limit", "The check used all its trials.", figures, advice)
-    return None
+def least_window(evidence: Evidence) -> float:
+    """The claim's own, but never one that is mostly overhead."""
+    least = evidence.claim.least_window(evidence)
+    if not evidence.limits.sized:
+        return least
+    overhead = evidence.overhead_ns
+    return max(least, 2 * overhead, min(_OVERHEADS_PER_WINDOW * overhead, LONGEST_QUEUEING_NS))
 
 
-def _first(causes: Sequence[Cause], evidence: Evidence) -> Finding:
-    return next(filter(None, (cause(evidence) for cause in causes)), None)
+def proof_window(evidence: Evidence) -> float:
+    bought_half = 2 * evidence.overhead_ns if evidence.limits.sized else 0.0
+    return max(bought_half, evidence.claim.proof_window(evidence))
 
 
-def _violation(evidence: Evidence, bet: Bet) -> Finding:
-    # Old controls cannot speak for a machine that has only now slowed down.
-    fresh = since_last_read(evidence, CONTROL)[-2:]
-    if bet.control and sum(each.delay_ns < bet.bar_ns for each in fresh) < 2:
-        return bet.control
-    notes = [each.seen.remark for each in since_last_read(evidence, DIAGNOSIS)[-1:]]
-    if bet.bar_ns < evidence.estimate.innocent_ns:
-        longest = duration(evidence.level.longest_ns)
+def _size_was_tried(evidence: Evidence) -> bool:
+    """The overhead may have grown since the run began, so this is asked at its end."""
+    window, requests = int(proof_window(evidence)), [t.request for t in evidence.tally.run]
+    proofs = sum(each.window_ns >= window or each.at_limit for each in requests)
+    return proofs >= min(_PROOFS, evidence.limits.trials)
+
+
+def _calibrated(evidence: Evidence) -> Finding:
+    level, last = evidence.level, evidence.trials[-1].request
+    is_settled = level.window_ns >= least_window(evidence) or last.at_limit or evidence.limits.gated
+    if not (is_settled and last.phase == CALIBRATION and len(level.trials) >= _CALIBRATED_AFTER):
+        return None
+    if evidence.limits.sized and last.at_limit and level.window_ns < 2 * evidence.idle_latency_ns:
+        return failures.no_room(evidence)
+    return Decision(verdicts.CALIBRATED, f"Calibrated to a window of {duration(level.window_ns)}.")
+
+
+def _violation(evidence: Evidence) -> Decision:
+    claim, held = evidence.claim, evidence.held
+    controls = [each for each in evidence.controls if each.request.chance]
+    notes = [
+        f"A coin chose each trial. Of {len(controls)} controls ({claim.words.control}),"
+        f" {sum(each.is_held for each in controls)} had a delay that reached the bar of"
+        f" {duration(held[-1].request.bar_ns)}."
+    ]
+    if held[-1].request.needs_end:
+        longest = duration(median(each.figures.window_ns for each in held))
         notes.append(f"So it was in every window there is, the longest {longest}.")
-    summary = _fill(evidence.claim.words.violated, bet.held)
-    deciding = _numbers([*bet.held, *fresh])
-    return Decision(verdicts.VIOLATION, summary, deciding, (*filter(None, notes),))
+    if any(each.figures.excused_ns >= each.figures.delay_ns / 100 for each in held):
+        notes.append("Each delay is given less the time that was spent waiting for a core.")
+    # The slowest controls are the ones that a reader would hold against the verdict.
+    slowest = sorted(controls, key=lambda each: each.figures.net_ns)[-2:]
+    return Decision(
+        verdicts.VIOLATION,
+        _fill(claim.words.violated, evidence, held),
+        _numbers([*held, *slowest]),
+        (*claim.violation_notes(evidence), *notes),
+    )
 
 
 def _pass(evidence: Evidence) -> Decision:
-    notes = evidence.claim.notes(evidence)
+    claim, run = evidence.claim, evidence.tally.run
+    notes = claim.pass_notes(evidence)
+    if failures.size_made_no_difference(evidence):
+        notes.append(
+            f"The size made no difference: the window was {duration(evidence.level.window_ns)},"
+            f" and {duration(evidence.smallest.window_ns)} at the smallest size."
+        )
     if evidence.slow:
         notes.append(
-            f"{len(evidence.slow)} {evidence.claim.words.slow} at first, and"
-            f" {len(evidence.run)} trials in a row were then clean."
+            f"{len(evidence.slow)} {claim.words.slow} at first, and {len(run)} trials in a row"
+            " were then clean."
         )
-    summary = _fill(evidence.claim.words.passed, evidence.run)
-    return Decision(verdicts.PASS, summary, _numbers(evidence.run), (*notes,))
+    summary = _fill(claim.words.passed, evidence, run)
+    return Decision(verdicts.PASS, summary, _numbers(run), (*notes,))
 
 
 def share(trials: Sequence[Judged]) -> float:
     """Of the window, that the delay took."""
-    return min(1.0, median(each.delay_ns / max(1, each.level.longest_ns) for each in trials))
+    return min(1.0, median(t.figures.net_ns / max(1, t.figures.window_ns) for t in trials))
 
 
-def _fill(words: str, trials: Sequence[Judged]) -> str:
+def _fill(words: str, evidence: Evidence, trials: Sequence[Judged]) -> str:
     return words.format(
         count=len(trials),
-        delay=duration(_delay(trials)),
-        window=duration(median(each.level.longest_ns for each in trials)),
+        delay=duration(median(each.figures.net_ns for each in trials)),
+        window=duration(median(each.figures.window_ns for each in trials)),
         share=f"{share(trials):.0%}",
         rest=f"{1 - share(trials):.0%}",
-        idle=duration(trials[-1].level.yardstick.read_ns),
+        idle=duration(trials[-1].request.own_ns or evidence.idle_latency_ns),
     )
 
 
-def _delay(trials: Sequence[Judged]) -> float:
-    return median(each.delay_ns for each in trials)
-
-
 def _numbers(trials: Sequence[Judged]) -> tuple[int, ...]:
-    return tuple(each.observation.number for each in trials)
+    return tuple(each.number for each in trials)

@@ -3,42 +3,43 @@
 from __future__ import annotations
 
 import math
-from statistics import median
 
 import numpy as np
 
-from calibrate._engine import constants as c
-from calibrate._engine.estimate import launch_ns
-from calibrate._engine.weigh import Evidence
+from calibrate._engine.decide import least_window
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.limits import Calibration
+from calibrate._model.units import US
+
+_SAMPLES_DIFFER = 3  # the factor by which single samples of an unchanged device can
+_NEGLIGIBLE_NS = 10 * US
 
 
 def agrees(one_ns: float, other_ns: float) -> bool:
     """Whether single samples of an unchanged device could differ so, or too little to matter."""
     low, high = sorted((one_ns, other_ns))
-    return high <= c.MEDIAN_OF * low + c.SHORTEST_WINDOW / c.PATIENCE
+    return high <= _SAMPLES_DIFFER * low + _NEGLIGIBLE_NS
 
 
 def calibration(evidence: Evidence) -> Calibration | None:
     """Where the next run should start, if this one got far enough to know."""
-    found, sizes = evidence.estimate, evidence.estimate.sizes
-    if not sizes:
+    if not evidence.smallest.trials:
         return None
-    # Not the last size: the slow reads that drove this run there must be seen again.
-    enough = [s for s in sizes if sizes[s].window_ns >= evidence.least_window_ns]
-    tested = [s for s in enough if len(sizes[s].trials) >= c.MEDIAN_OF] or enough
-    size = min(tested, key=lambda s: sizes[s].span_ns, default=evidence.last.size)
-    idle = found.smallest.yardstick.read_ns
-    latency = read_latency(evidence, passed=True) or idle
-    window = sizes[size].window_ns
-    return Calibration(size, window, found.smallest.window_ns, idle, latency, *line(evidence))
+    # Not the last size: the slow trials that drove this run there must be seen again.
+    levels, least = evidence.levels, least_window(evidence)
+    enough = [size for size, level in levels.items() if level.trials and level.window_ns >= least]
+    tested = [size for size in enough if levels[size].subjects] or enough
+    size = min(tested, key=lambda each: levels[each].span_ns, default=evidence.size)
+    idle, latency = evidence.idle_latency_ns, latency_of(evidence, passed=True)
+    windows = levels[size].window_ns, evidence.smallest.window_ns
+    return Calibration(size, *windows, idle, latency or idle, *line(evidence))
 
 
-def read_latency(evidence: Evidence, *, passed: bool) -> float | None:
-    if passed and evidence.run and not evidence.claim.reads_at_once:
-        return max(1.0, median(each.observation.read_ns for each in evidence.run))
-    smallest = evidence.estimate.smallest
-    return smallest.yardstick.read_ns if smallest.idle or smallest.trials else None
+def latency_of(evidence: Evidence, *, passed: bool) -> float | None:
+    if passed and evidence.tally.run:
+        return evidence.claim.reported_latency(evidence)
+    return evidence.idle_latency_ns if evidence.smallest.idle or evidence.smallest.trials else None
 
 
 def has_drifted(now: Calibration, stored: Calibration) -> bool:
@@ -53,16 +54,18 @@ def has_drifted(now: Calibration, stored: Calibration) -> bool:
 
 def line(evidence: Evidence) -> tuple[float | None, float | None]:
     """`(per_task, overhead)` of the work's duration, where one knob was varied."""
-    found, smallest = evidence.estimate, evidence.limits.smallest
-    sizes = {s: v for s, v in found.sizes.items() if s == smallest or len(v.trials) >= c.MEDIAN_OF}
-    if len(smallest) > 1 or len(sizes) < 2:
+    smallest, set_up = evidence.limits.smallest, evidence.smallest.set_up_ns
+    levels = {
+        size: level
+        for size, level in evidence.levels.items()
+        if size == smallest or len(level.trials) >= OUTVOTE_A_STALL
+    }
+    if len(smallest) > 1 or len(levels) < 2:
         return None, None
-    levels = sizes.values()
-    took = np.array([max(0, launch_ns(v.trials) - found.set_up_ns) + v.window_ns for v in levels])
+    took = np.array([max(0, v.set_up_ns - set_up) + v.window_ns for v in levels.values()])
     # Jitter is proportional, so the error to minimise is the relative one.
-    floor = c.SHORTEST_WINDOW / c.PATIENCE
-    weights = np.sqrt([len(level.trials) for level in levels]) / np.maximum(took, floor)
-    knob = np.array([size[0] - smallest[0] for size in sizes], dtype=float)
-    slope, at_smallest = np.polyfit(knob / knob[-1], took, 1, w=weights)
-    per_task = max(0.0, float(slope / knob[-1]))
+    weights = np.sqrt([len(v.trials) for v in levels.values()]) / np.maximum(took, _NEGLIGIBLE_NS)
+    knob = np.array([size[0] - smallest[0] for size in levels], dtype=float)
+    slope, at_smallest = np.polyfit(knob / knob.max(), took, 1, w=weights)
+    per_task = max(0.0, float(slope / knob.max()))
     return per_task, max(0.0, float(at_smallest) - per_task * smallest[0])

@@ -12,57 +12,78 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from calibrate._engine import constants as c
-from calibrate._engine.sizing import is_doubtful, safe_growth
-from calibrate._engine.weigh import Evidence
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.levels import Level
+from calibrate._engine.sizing import HEADROOM, STEEPEST, needs_another_look, safe_growth
 from calibrate._model.limits import Calibration
-from calibrate._model.observation import EVIDENCE, Size
+from calibrate._model.request import Size
 
 Points = NDArray[np.float64]
 
 _CANDIDATES = 2000
 _EXPLORATION = 1.5  # standard deviations of optimism about an untried setting's window
 _COST_WEIGHT = 0.25  # a setting that costs e times more must promise this much more log window
+_MOST_SETTINGS = 40  # in one search, after which more will not help
+_COSTLY = 3  # times the aim: a setting that runs longer is worth a look for a cheaper one...
+_BARGAINS = 3  # ...but only so many looks
+_HIDDEN_SHARE = 1 / 8  # of the suspect's own time: a guess at a window that it hides
 
 
-def next_size(evidence: Evidence, least_ns: float, profile: Calibration | None) -> Size | None:
+def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None) -> Size | None:
     """A setting to try, or None if this one will do or there is no better."""
-    size, sizes, aim = evidence.last.size, evidence.estimate.sizes, c.HEADROOM * least_ns
-    if evidence.last.at_limit:
+    size, sizes, aim = evidence.size, _measured(evidence), HEADROOM * wanted_ns
+    used = evidence.subjects[-1].number if evidence.subjects else 0
+    if (evidence.subjects or evidence.trials)[-1].request.at_limit:
         return None
-    if is_doubtful(evidence, least_ns):
+    if needs_another_look(evidence, wanted_ns):
         return size
-    allowed = [s for s in sizes if sizes[s].span_ns <= evidence.limits.max_window_ns] or [size]
-    working = [s for s in allowed if sizes[s].window_ns >= least_ns]
-    used = [each.observation.number for each in evidence.reads if each.request.phase == EVIDENCE]
-    tried = [s for s in sizes if sizes[s].trials[0].number > max(used, default=0)]
+    spans = {each: evidence.span_ns(level) for each, level in sizes.items()}
+    allowed = [s for s in sizes if spans[s] <= evidence.limits.max_window_ns] or [size]
+    working = [s for s in allowed if _window(evidence, sizes[s]) >= wanted_ns]
+    tried = [s for s in sizes if sizes[s].trials[0].number > used]
     if working:
-        best = min(working, key=lambda s: sizes[s].span_ns)
+        # A setting that has been slow is kept, since the fault may need it.
+        is_kept = used and size in working
+        best = size if is_kept else min(working, key=spans.__getitem__)
         found = min(sizes[s].trials[0].number for s in working)
         bargains = sum(sizes[s].trials[0].number > found for s in tried)
-        costly = sizes[best].span_ns > c.MEDIAN_OF * aim and not (used or profile)
-        chosen = _propose(evidence, aim) if costly and bargains <= c.MEDIAN_OF else None
+        costly = spans[best] > _COSTLY * aim and not (used or profile)
+        chosen = _propose(evidence, aim) if costly and bargains <= _BARGAINS else None
     else:
-        best = max(allowed, key=lambda s: (sizes[s].window_ns, sizes[s].span_ns))
+        best = max(allowed, key=lambda s: (_window(evidence, sizes[s]), spans[s]))
         chosen = _straight_on(evidence, best, aim, profile, has_worked=bool(used))
-        if not chosen and len(tried) < c.PATIENCE:
+        if not chosen and len(tried) < _MOST_SETTINGS:
             chosen = _propose(evidence, aim)
     return None if (chosen or best) == size else chosen or best
+
+
+def _measured(evidence: Evidence) -> dict[Size, Level]:
+    return {size: level for size, level in evidence.levels.items() if level.trials}
+
+
+def _is_hidden(evidence: Evidence, level: Level) -> bool:
+    """The window is known only to be shorter than the suspect's own time."""
+    return not level.is_measured and level.window_ns <= 2 * evidence.idle_latency_ns
+
+
+def _window(evidence: Evidence, level: Level) -> float:
+    guess = _HIDDEN_SHARE * evidence.idle_latency_ns
+    return guess if _is_hidden(evidence, level) else max(level.window_ns, guess)
 
 
 def _straight_on(
     evidence: Evidence, best: Size, aim_ns: float, profile: Calibration | None, *, has_worked: bool
 ) -> Size | None:
-    limits, sizes, size = evidence.limits, evidence.estimate.sizes, evidence.last.size
-    point, level, growth = np.log(size), evidence.level, safe_growth(evidence, size)
+    limits, sizes, size = evidence.limits, _measured(evidence), evidence.size
+    point, growth = np.log(size), safe_growth(evidence, size)
     if profile and profile.size not in sizes and not has_worked:
         path = np.log(profile.size) - point
         growth = min(growth, math.exp(np.abs(path).sum()))
-    elif all(each.window_ns <= each.yardstick.read_ns for each in sizes.values()):
-        path = np.log(limits.largest) - point  # the read hides every window: nothing to model yet
+    elif all(_is_hidden(evidence, level) for level in sizes.values()):
+        path = np.log(limits.largest) - point  # there is nothing to model yet
     elif (has_worked or profile) and size == best:
         path = np.where(point < np.log(limits.largest), point - np.log(limits.smallest), 0)
-        growth = min(growth, aim_ns / level.window_ns)
+        growth = min(growth, aim_ns / _window(evidence, evidence.level))
     else:
         return None
     if growth <= 1 or not path.any():
@@ -80,16 +101,15 @@ def _propose(evidence: Evidence, aim_ns: float) -> Size | None:
     # Imported here so that a warm run never pays for scikit-optimize.
     from calibrate._engine.surrogate import predict
 
-    sizes, candidates = evidence.estimate.sizes, _safe_candidates(evidence)
+    sizes, candidates = _measured(evidence), _safe_candidates(evidence)
     if not candidates:
         return None
     tried, points = np.log(list(sizes)), np.log(candidates)
     if len(tried) == 1:
         return candidates[int(np.argmax(np.prod(1 + points - tried[0], axis=1)))]
-    # A window that the read hides is known only to be shorter than the read.
-    windows = [max(v.window_ns, v.yardstick.read_ns / c.SIZE_STEP) for v in sizes.values()]
+    windows = [_window(evidence, level) for level in sizes.values()]
     window, doubt = predict(tried, np.log(windows), points)
-    cost, _ = predict(tried, np.log([level.span_ns for level in sizes.values()]), points)
+    cost, _ = predict(tried, np.log([evidence.span_ns(v) for v in sizes.values()]), points)
     goal = math.log(aim_ns)
     likely = window - doubt / 2 >= goal
     if likely.any():
@@ -99,7 +119,7 @@ def _propose(evidence: Evidence, aim_ns: float) -> Size | None:
 
 
 def _safe_candidates(evidence: Evidence) -> list[Size]:
-    sizes = list(evidence.estimate.sizes)
+    sizes = list(_measured(evidence))
     tried, random = np.log(sizes), np.random.default_rng(len(sizes))
     reach = np.log([safe_growth(evidence, size) for size in sizes])
     origin = random.integers(len(tried), size=_CANDIDATES)
@@ -114,5 +134,5 @@ def _safe_candidates(evidence: Evidence) -> list[Size]:
 
 def _distance(step: Points) -> Points:
     """Log growth that a step risks. Less of a knob can also mean longer, but only in proportion."""
-    risk: Points = np.where(step > 0, step, -step / c.STEEPEST).sum(axis=-1)
+    risk: Points = np.where(step > 0, step, -step / STEEPEST).sum(axis=-1)
     return risk

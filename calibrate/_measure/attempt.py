@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from time import perf_counter_ns as clock
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
@@ -20,7 +20,8 @@ from calibrate._measure.runqueue import RunQueue, other_threads
 from calibrate._measure.watchdog import Watchdog
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
-from calibrate._model.observation import Measurement, Request
+from calibrate._model.measurements import Measurement
+from calibrate._model.request import Request
 from calibrate._model.units import MS
 from calibrate._model.verdicts import Decision
 from calibrate._runtimes.handle import Handle
@@ -36,7 +37,6 @@ class Setting(NamedTuple):
     claim: Claim
     limits: Limits
     request: Request
-    has_ranks: bool
     began: int
     time_left_ns: float  # when the trial began
     gate: Gate | None
@@ -113,14 +113,14 @@ class Attempt:
         self._drains = [*(each for each in self._drains if not each.tried), drain]
         return drain
 
-    def sample_later(self, look: Callable[[], stack.Lines] | None = None) -> None:
+    def sample_later(self) -> None:
         """Take the stack if what is timed next lasts as long as the plan suspects."""
         if self.request.stack_after_ns >= _WORTH_SAMPLING_NS:
             self._sampling = True
-            self.setting.sampler.set(self.request.stack_after_ns, partial(self._sample, look))
+            self.setting.sampler.set(self.request.stack_after_ns, self._sample)
 
-    def _sample(self, look: Callable[[], stack.Lines] | None) -> None:
-        lines = look() if look else self.place.running() or self.place.awaiting()
+    def _sample(self) -> None:
+        lines = self.place.running() or self.place.awaiting()
         if self._sampling:  # waking late, it would find the reader already draining
             self.lines = lines
 
@@ -129,14 +129,16 @@ class Attempt:
             self._sampling = False
             self.setting.sampler.clear()
 
-    def deliver(self, **figures: Any) -> None:
+    def deliver(self, seen: Measurement) -> None:
         __tracebackhide__ = True
         self.end_timing()
         _undo(self._until_drained)
-        if self.lines or self.request.stack_after_ns or self.request.witness_ns:
+        wants_stack = self.lines or self.request.stack_after_ns or self.request.witness_ns
+        if wants_stack and not seen.stack:
             # The measurement's own line stands if the read is too brief to sample.
-            figures |= {"stack": stack.text(self.lines or [self.place.line])}
-        self.setting.deliver(Measurement(in_process=True, stack_caught=bool(self.lines), **figures))
+            text = stack.text(self.lines or [self.place.line])
+            seen = replace(seen, stack=text, stack_caught=bool(self.lines))
+        self.setting.deliver(seen)
 
     def abandon(self, error: BaseException) -> Pauses[None]:
         """Leave nothing held or running, and let `error` be the one that surfaces."""

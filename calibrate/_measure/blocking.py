@@ -1,27 +1,33 @@
-"""Times a call beside a heartbeat on its event loop, which stops whenever the loop is blocked."""
+"""Times a call beside a heartbeat on its event loop, which stops whenever the loop is blocked.
+
+A thread queues each beat, and not a timer of the loop's. A timer takes its turn behind the steps
+that are ready, so two short ones would look like one long block. It is also coarse on Windows.
+"""
 
 from __future__ import annotations
 
-import inspect
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
 
-from calibrate._measure import stack
+from calibrate._measure import stack, stand_in
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.heartbeat import Heartbeat, stand_in
+from calibrate._measure.call import run_to_its_end
+from calibrate._measure.event_loops import EventLoop
+from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.runqueue import RunQueue
-from calibrate._model.observation import WARM_UP
+from calibrate._model.request import WARM_UP
 from calibrate._model.units import MS
 
-_PERIOD_NS = 1 * MS  # the resolution of the loops' timers
 _FIRST_CALL_NS = 6 * MS
 # Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
-_SWITCH_SECONDS = 0.001
+_SWITCH_SECONDS = 0.0002
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 
@@ -31,64 +37,93 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     yield from attempt.become_async()
     attempt.begin()
     assert attempt.event_loop
-    pulse = _Pulse(attempt)
-    attempt.while_timing.append(attempt.setting.sampler.clear)
-    attempt.event_loop.beat(pulse.beat, attempt.while_timing)
-    others = attempt.others_queues()
+    stand_in.crowd_if_asked(attempt)
+    pulse = _Pulse(attempt, attempt.event_loop)
     attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
-    if not pulse.patience_ns:  # the sampler needs a longer turn
+    if not pulse.witness.patience_ns:  # the sampler needs a longer turn
         sys.setswitchinterval(_SWITCH_SECONDS)
-    queued = attempt.queue.total_ns()
-    pulse.start(others)
-    result = yield from _await(partial(stand_in, attempt) if attempt.request.idle else function)
-    pulse.heartbeat.ended = clock()
-    pulse.beat()
-    figures = pulse.heartbeat.figures(attempt, attempt.queue.total_ns() - queued)
-    attempt.deliver(**figures, remark=pulse.remark)
-    return (yield from _await(function)) if attempt.request.idle else result
-
-
-def _await(function: Callable[[], Any]) -> Pauses[Any]:
-    __tracebackhide__ = True
-    result = function()
-    return (yield result) if inspect.isawaitable(result) else result
+    pulse.start()
+    result = yield from stand_in.watched(attempt, function)
+    pulse.end()
+    seen = pulse.gaps.measurement(attempt.setting.began)
+    attempt.deliver(replace(seen, remark=pulse.witness.remark))
+    return (yield from run_to_its_end(attempt, function)) if attempt.request.idle else result
 
 
 class _Pulse:
-    """Beats, and where the plan wants it has another thread look at the loop when one is late."""
+    """The thread naps, queues a beat on the loop, and waits until that has run."""
+
+    def __init__(self, attempt: Attempt, loop: EventLoop) -> None:
+        self._attempt, self._loop, self.witness = attempt, loop, _Witness(attempt)
+        self._answered = threading.Semaphore(0)
+        self._thread = BeatingThread(self._ask)
+        attempt.while_timing += [self._thread.stop, self._let_go]
+        self._thread.prepare()
+        self.gaps = Gaps([attempt.queue, self._thread.queue])
+
+    def start(self) -> None:
+        holders = self._attempt.others_queues()
+        self._loop.after_each_step(self._beat_if_due, self._attempt.while_timing)
+        self.witness.look_if_late()
+        self._thread.start()
+        self.gaps.start(holders, self._attempt.queue)
+
+    def end(self) -> None:
+        self.gaps.end()
+        self._beat()
+
+    def _ask(self) -> None:
+        self._thread.nap_until(self.gaps.due)
+        with suppress(RuntimeError):  # the loop has closed on a measurement that was abandoned
+            self._loop.call_soon(self._answer)
+        self._answered.acquire()
+
+    def _answer(self) -> None:
+        self._beat_if_due()
+        self._answered.release()
+
+    def _let_go(self) -> None:
+        self._thread.is_stopped = True
+        self._answered.release()
+
+    def _beat_if_due(self) -> None:
+        if not self._thread.is_stopped and clock() >= self.gaps.due:
+            self._beat()
+
+    def _beat(self) -> None:
+        if self.gaps.beat():
+            self.witness.note(self.gaps.longest.length_ns, self.gaps.longest.unexplained_ns)
+        self.witness.look_if_late()
+
+
+class _Witness:
+    """Where the plan wants it, has another thread look at the loop when a beat is late."""
 
     def __init__(self, attempt: Attempt) -> None:
-        self.heartbeat = Heartbeat(attempt.queue, _PERIOD_NS)
         self.remark = ""
         self._attempt, request = attempt, attempt.request
         self.patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
         self._seen: stack.Lines = []
         self._in_threads: stack.Lines = []
         self._cpu_ns = 0
+        attempt.while_timing.append(attempt.setting.sampler.clear)
 
-    def start(self, others: list[RunQueue]) -> None:
-        self._look_if_late()
-        self.heartbeat.start(others)
-
-    def beat(self) -> float:
-        if self.heartbeat.beat() and 0 < self.patience_ns < self.heartbeat.longest.length_ns:
-            gap = self.heartbeat.longest
-            own = time.thread_time_ns() - self._cpu_ns
-            # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
-            if not self._seen and 4 * own < gap.unexplained_ns:
-                self.remark = _BY_A_THREAD
-                place = self._attempt.place
-                self._attempt.lines = self._in_threads or stack.busy_threads(place.thread)
-            else:
-                self.remark, self._attempt.lines = "", self._seen
-        self._look_if_late()
-        return _PERIOD_NS / 1e9
-
-    def _look_if_late(self) -> None:
+    def look_if_late(self) -> None:
         if self.patience_ns:
             self._seen, self._in_threads = [], []
             self._cpu_ns = time.thread_time_ns()
-            self._attempt.setting.sampler.set(_PERIOD_NS + self.patience_ns, self._look)
+            self._attempt.setting.sampler.set(PERIOD_NS + self.patience_ns, self._look)
+
+    def note(self, gap_ns: int, unexplained_ns: int) -> None:
+        """Of the longest gap so far."""
+        if not 0 < self.patience_ns < gap_ns:
+            return
+        # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
+        if not self._seen and 4 * (time.thread_time_ns() - self._cpu_ns) < unexplained_ns:
+            self.remark = _BY_A_THREAD
+            self._attempt.lines = self._in_threads or stack.busy_threads(self._attempt.place.thread)
+        else:
+            self.remark, self._attempt.lines = "", self._seen
 
     def _look(self) -> None:
         place = self._attempt.place

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.pauses import Pauses
+from calibrate._measure.results import refuse_unopened
 from calibrate._model.errors import UsageError
+from calibrate._model.measurements import Launch
 from calibrate._runtimes.handle import Handle
 
 Adapter = Callable[[Any], Handle]
@@ -29,14 +31,25 @@ def invoke(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     return (yield from awaited(attempt, result)) if inspect.iscoroutine(result) else result
 
 
-def awaited(attempt: Attempt, coroutine: Coroutine[Any, Any, Any]) -> Pauses[Any]:
+def run_to_its_end(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
+    """The same for a call that is the work itself, so that whatever can be awaited is."""
+    __tracebackhide__ = True
+    result = function()
+    if inspect.isawaitable(result):
+        result = yield from awaited(attempt, result)
+    refuse_unopened(result)
+    return result
+
+
+def awaited(attempt: Attempt, awaitable: Awaitable[Any]) -> Pauses[Any]:
     __tracebackhide__ = True
     try:
         yield from attempt.become_async()
     except (UsageError, GeneratorExit):
-        coroutine.close()
+        if inspect.iscoroutine(awaitable):
+            awaitable.close()
         raise
-    return (yield coroutine)
+    return (yield awaitable)
 
 
 def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pauses[Any]:
@@ -61,22 +74,28 @@ def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pau
     if handle.awaited:
         yield from attempt.become_async()
     drain = attempt.drain_of(handle)
-    if gate and request.lead_ns:  # to see that it is the gate that keeps the work pending
-        gate.open_after(request.lead_ns + request.hold_ns)
+    overslept = 0
+    # A gate's proof sleeps to see the work still pending, and a control to give the host its chance.
+    if request.lead_ns:
+        if gate:
+            gate.open_after(request.lead_ns + request.hold_ns)
+        due = clock() + request.lead_ns
         yield request.lead_ns / 1e9
+        overslept = max(0, clock() - due)
     pending = not handle.done()
     forced = gate.forced(began, ended) if gate else ""
     if gate:
         gate.open()
     yield from drain.to_the_end()
     attempt.deliver(
-        remaining_ns=clock() - ended,
-        read_ns=ended - began,
-        pending_before=pending or bool(forced) or not request.hold_ns,
-        pending_after=pending,
-        launch_ns=began - attempt.setting.began,
-        queued_ns=queued,
-        window_ns=request.hold_ns,
-        gate_forced=forced,
+        Launch(
+            set_up_ns=began - attempt.setting.began,
+            queued_ns=queued,
+            call_ns=ended - began,
+            remaining_ns=clock() - ended,
+            pending_after=pending,
+            overslept_ns=overslept,
+            gate_forced=forced,
+        )
     )
     return result

@@ -1,10 +1,12 @@
-"""Two ways to learn whether a read only competes with the successor for the GIL."""
+"""Ways to learn whether a suspect only competes with other threads, for the GIL or for a core."""
 
 from __future__ import annotations
 
 import sys
 import threading
 from collections.abc import Callable
+
+from calibrate._runtimes.host import work
 
 if sys.platform == "linux":
     from resource import RUSAGE_THREAD, getrusage
@@ -20,17 +22,26 @@ else:
 
 
 def start_spinning() -> Callable[[], None]:
-    """Returns the function that stops it."""
-    stop, spinning = threading.Event(), threading.Event()
+    """A thread that keeps the GIL busy. Returns the function that stops it."""
+    return _start(bool)
 
-    def spin() -> None:
-        spinning.set()
+
+def start_computing() -> Callable[[], None]:
+    """The same for one that takes a core, and hardly ever the GIL."""
+    return _start(lambda: work(64))
+
+
+def _start(step: Callable[[], object]) -> Callable[[], None]:
+    stop, running = threading.Event(), threading.Event()
+
+    def run() -> None:
+        running.set()
         while not stop.is_set():
-            pass
+            step()
 
-    thread = threading.Thread(target=spin, name="calibrate-spinner", daemon=True)
+    thread = threading.Thread(target=run, name="calibrate-spinner", daemon=True)
     thread.start()
-    spinning.wait()
+    running.wait()
 
     def end() -> None:
         stop.set()

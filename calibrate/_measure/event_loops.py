@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, Union
@@ -17,15 +17,18 @@ class Asyncio:
         self.coroutine = task.get_coro()
         self.cancel = partial(self._loop.call_soon_threadsafe, task.cancel)
         self.sleep: Callable[[float], Awaitable[None]] = sys.modules["asyncio"].sleep
+        self.call_soon: Callable[[Callable[[], object]], object] = self._loop.call_soon_threadsafe
 
-    def beat(self, beat: Callable[[], float], until: Undoing) -> None:
-        """Call `beat` soon, and then again after the seconds that it returns."""
+    def first_turn(self) -> Iterator[float]:
+        """The pauses after which a task that has just been made has run its first step."""
+        yield 0.0
 
-        def again() -> None:
-            timers[0] = self._loop.call_later(beat(), again)
+    def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
+        """Not needed here: what `call_soon` queues during a step runs before that task's next."""
 
-        timers = [self._loop.call_soon(again)]
-        until.append(lambda: timers[0].cancel())
+    def tasks(self) -> list[Any]:
+        """The outermost coroutine of each. Any thread may ask."""
+        return [task.get_coro() for task in sys.modules["asyncio"].all_tasks(self._loop)]
 
     def canceller(self, until: Undoing) -> Callable[[], object]:
         """A function with which any thread can cancel what the task is awaiting."""
@@ -38,24 +41,35 @@ class Trio:
         self.coroutine = task.coro
         self.cancel = None  # only a scope can be cancelled
         self.sleep: Callable[[float], Awaitable[None]] = self._trio.sleep
+        token = self._trio.lowlevel.current_trio_token()
+        self.call_soon: Callable[[Callable[[], object]], object] = token.run_sync_soon
+        self._root = self._trio.lowlevel.current_root_task()
 
-    def beat(self, beat: Callable[[], float], until: Undoing) -> None:
-        scope = self._trio.CancelScope()
+    def first_turn(self) -> Iterator[float]:
+        """Trio shuffles each round of tasks, so only the second round is sure to come after it."""
+        yield from (0.0, 0.0)
 
-        async def beating() -> None:
-            with scope:
-                while not scope.cancel_called:
-                    await self.sleep(beat())
+    def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
+        """For the same reason, what `call_soon` queues can wait for two steps of one task."""
 
-        # A nursery would wrap the measured call's own errors in a group.
-        self._trio.lowlevel.spawn_system_task(beating)
-        until.append(scope.cancel)
+        class Instrument:
+            def after_task_step(self, task: object) -> None:
+                callback()
+
+        instrument = Instrument()
+        self._trio.lowlevel.add_instrument(instrument)
+        until.append(partial(self._trio.lowlevel.remove_instrument, instrument))
+
+    def tasks(self) -> list[Any]:
+        found = [self._root]
+        for task in found:
+            found += [child for nursery in task.child_nurseries for child in nursery.child_tasks]
+        return [task.coro for task in found]
 
     def canceller(self, until: Undoing) -> Callable[[], object]:
         scope = self._trio.CancelScope().__enter__()
         until.append(partial(scope.__exit__, None, None, None))
-        token = self._trio.lowlevel.current_trio_token()
-        return lambda: token.run_sync_soon(scope.cancel)
+        return lambda: self.call_soon(scope.cancel)
 
 
 EventLoop = Union[Asyncio, Trio]

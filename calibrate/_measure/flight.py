@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median_low
 from time import perf_counter_ns as clock
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning, times_blocked
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
+from calibrate._model.measurements import Read
 from calibrate._runtimes.handle import Handle
 
 
-class Read(NamedTuple):
+class OneRead(NamedTuple):
     began: int
     ended: int
     pending_before: bool
@@ -28,7 +32,7 @@ class Flight:
     def __init__(self, attempt: Attempt, handle: Handle) -> None:
         self._attempt, self._handle, self._request = attempt, handle, attempt.request
         self._gate = attempt.setting.gate if attempt.request.hold_ns else None
-        self.launched = self._overslept = self._blocked = 0
+        self.launched = self._drained = self._overslept = self._blocked = 0
         self._pending = False
 
     def lead(self) -> Pauses[None]:
@@ -38,27 +42,33 @@ class Flight:
         attempt.begin()
         attempt.setting.meet(handle)
         self._drain = attempt.drain_of(handle)
-        if request.idle:
-            self.launched = clock()
-            yield from self._drain.to_the_end()
-            if request.crowded:
-                attempt.while_timing.append(start_spinning())
-            return
+        if attempt.event_loop:
+            yield from attempt.event_loop.first_turn()
         if started := handle.started:
             yield from self._drain.until(lambda: started() or handle.done())
-        self.launched = clock()
+        self.launched = asleep_from = clock()
+        if request.idle:
+            is_pending = not handle.done()
+            yield from self._drain.to_the_end()
+            asleep_from = clock()
+            self._drained = (asleep_from - self.launched - self._drain.wait_ns) * is_pending
+            if request.crowded:
+                attempt.while_timing.append(start_spinning())
         if self._gate:
             self._gate.open_after(request.lead_ns + request.launch_hold_ns)
-        if attempt.event_loop:
-            # A task starts only when its creator yields. A synchronize gets no such help.
-            if request.lead_ns or not attempt.setting.claim.reads_at_once:
-                yield request.lead_ns / 1e9
-        elif request.lead_ns > TIMER_SLACK_NS or (request.lead_ns and not handle.spins):
-            yield max(1, request.lead_ns - TIMER_SLACK_NS) / 1e9
+        if request.lead_ns:
+            yield from self._sleep_until(asleep_from + request.lead_ns)
+            self._overslept = max(0, clock() - asleep_from - request.lead_ns)
+
+    def _sleep_until(self, due: int) -> Pauses[None]:
+        lead = self._request.lead_ns
+        if self._attempt.event_loop:
+            yield lead / 1e9
+        elif lead > TIMER_SLACK_NS or not self._handle.spins:
+            yield max(1, lead - TIMER_SLACK_NS) / 1e9
         else:  # no sleep is this short, and this successor runs without our giving way
-            while clock() < self.launched + request.lead_ns:
+            while clock() < due:
                 pass
-        self._overslept = max(0, clock() - self.launched - request.lead_ns)
 
     def before_read(self) -> bool:
         """Whether the successor is pending. Serves for several brief reads without a pause."""
@@ -70,34 +80,40 @@ class Flight:
         self._attempt.queue.mark()
         return self._pending
 
-    def after_read(self, began: int, ended: int) -> Read:
+    def after_read(self, began: int, ended: int) -> OneRead:
         queue = self._attempt.queue
         queued, blocked = 0 if queue.is_known else None, 0
         if ended - began > TIMER_SLACK_NS:  # else it cannot have lost its core
             self._attempt.stop_sampling()
             queued, blocked = queue.within(ended - began), times_blocked() - self._blocked
         before, self._pending = self._pending, not (self._request.idle or self._handle.done())
-        return Read(began, ended, before, self._pending, queued, blocked)
+        return OneRead(began, ended, before, self._pending, queued, blocked)
 
-    def land(self, read: Read, **repeated: int) -> Pauses[None]:
-        """Drain the successor, and deliver the trial's figures."""
+    def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
+        """Drain the successor, and deliver the figures of `read`: the slowest, if there are more."""
         __tracebackhide__ = True
         attempt, idle, gate = self._attempt, self._request.idle, self._attempt.setting.gate
         attempt.end_timing()
         if gate:
             gate.open()
         yield from self._drain.to_the_end()
-        attempt.deliver(
-            remaining_ns=self._drain.wait_ns if idle else clock() - read.ended,
+        seen = Read(
+            set_up_ns=self.launched - attempt.setting.began,
+            queued_ns=read.queued_ns,
+            lead_ns=self._request.lead_ns + self._overslept if idle else read.began - self.launched,
             read_ns=read.took_ns,
+            remaining_ns=self._drain.wait_ns if idle else clock() - read.ended,
             pending_before=read.pending_before,
             pending_after=read.pending_after,
-            lead_ns=0 if idle else read.began - self.launched,
-            launch_ns=self.launched - attempt.setting.began,
-            queued_ns=read.queued_ns,
             overslept_ns=self._overslept,
-            window_ns=self._request.hold_ns,
+            drained_ns=self._drained,
             gate_forced=gate.forced(read.began, read.ended) if gate else "",
+            in_process=True,
             times_blocked=read.times_blocked,
-            **repeated,
         )
+        if reads:
+            took = [each.took_ns for each in reads]
+            overlapping = sum(each.pending_after or idle for each in reads)
+            typical = max(1, median_low(took))
+            seen = replace(seen, reads=overlapping, typical_ns=typical, reading_ns=sum(took))
+        attempt.deliver(seen)

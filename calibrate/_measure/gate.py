@@ -7,7 +7,7 @@ from collections.abc import Callable
 from time import perf_counter_ns as clock
 
 from calibrate._measure.alarm import Alarm
-from calibrate._model.observation import BEFORE_READ, DURING_READ
+from calibrate._model.measurements import BEFORE_READ, DURING_READ
 
 
 class Gate:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
 from collections.abc import Callable
-from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
 
+from calibrate._measure import stand_in
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.call import invoke, is_coroutine_function
-from calibrate._measure.crowding import times_blocked
-from calibrate._measure.heartbeat import Heartbeat, stand_in
+from calibrate._measure.call import is_coroutine_function, run_to_its_end
+from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.runqueue import RunQueue
-from calibrate._model.observation import WARM_UP
-from calibrate._model.units import MS, US
+from calibrate._model.request import WARM_UP
+from calibrate._model.units import MS
 
-_PERIOD_NS = 250 * US
 # The interpreter takes the GIL from a thread after its switch interval, so pure Python would look
 # as if it let go. But that is also the only moment at which the holder's line can be seen.
 _PATIENT_NS = 250 * MS
@@ -34,61 +31,45 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     attempt.begin()
     request = attempt.request
     interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or _PATIENT_NS
-    thread = _BeatingThread(attempt, interval)
-    attempt.while_timing.append(thread.stop)
-    thread.start()
+    stand_in.crowd_if_asked(attempt)
+    gaps = _Watcher(attempt, interval).gaps
     attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
     sys.setswitchinterval(interval / 1e9)
 
-    heartbeat, queued = thread.heartbeat, attempt.queue.total_ns()
-    heartbeat.start([attempt.queue])
+    gaps.start([attempt.queue], attempt.queue)
     try:
-        result = yield from invoke(
-            attempt, partial(stand_in, attempt) if request.idle else function
-        )
+        result = yield from stand_in.watched(attempt, function)
     finally:
-        heartbeat.ended = clock()
-    queued = attempt.queue.total_ns() - queued
+        gaps.end()
     attempt.end_timing()  # the thread counts the last gap, since only it can tell why it was late
-    has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-    remark = "" if has_gil else "This Python has no GIL."
-    attempt.deliver(**heartbeat.figures(attempt, queued), remark=remark)
-    return (yield from invoke(attempt, function)) if request.idle else result
+    seen = gaps.measurement(attempt.setting.began)
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        seen = replace(seen, can_be_held=False, remark="This Python has no GIL.")
+    attempt.deliver(seen)
+    return (yield from run_to_its_end(attempt, function)) if request.idle else result
 
 
-class _BeatingThread:
+class _Watcher:
     def __init__(self, attempt: Attempt, interval_ns: int) -> None:
         self._attempt, self._interval_ns = attempt, interval_ns
-        self._stopped, self._running = False, threading.Event()
-        self._thread = threading.Thread(target=self._run, name="calibrate-heartbeat", daemon=True)
-
-    def start(self) -> None:
+        self._thread, self._is_beating = BeatingThread(self._watch), threading.Event()
+        attempt.while_timing.append(self._thread.stop)
+        self._thread.prepare()
+        self.gaps = Gaps([self._thread.queue])
         self._thread.start()
-        self._running.wait()
+        self._is_beating.wait()
 
-    def stop(self) -> None:
-        self._stopped = True
-        if self._thread.ident:
-            self._thread.join()
-
-    def _run(self) -> None:
-        with closing(RunQueue()) as queue:
-            self.heartbeat = heartbeat = Heartbeat(queue, _PERIOD_NS)
-            only_slept = False
-            self._running.set()
-            while not (heartbeat.began or self._stopped):
-                heartbeat.idle()
-                only_slept = _sleep()
-            while not (heartbeat.ended or self._stopped):
-                is_longest = heartbeat.beat(only_slept=only_slept)
-                if is_longest and heartbeat.longest.length_ns >= self._interval_ns:
-                    self._attempt.lines = self._attempt.place.running()
-                only_slept = _sleep()
-            heartbeat.beat(only_slept=only_slept)
-
-
-def _sleep() -> bool:
-    """Whether the thread blocked just once. Waiting for the GIL afterwards is a second time."""
-    before = times_blocked()
-    time.sleep(_PERIOD_NS / 1e9)
-    return times_blocked() - before == 1
+    def _watch(self) -> None:
+        gaps, thread, only_slept = self.gaps, self._thread, False
+        self._is_beating.set()
+        while not (gaps.began or thread.is_stopped):
+            gaps.due = clock() + PERIOD_NS
+            only_slept = thread.nap_until(gaps.due)
+        while not (gaps.ended or thread.is_stopped):
+            if gaps.beat(only_slept=only_slept) and gaps.longest.length_ns >= self._interval_ns:
+                self._attempt.lines = self._attempt.place.running()
+            # A nap of its own length, so that the call is sure to get the GIL in between.
+            only_slept = thread.nap_until(clock() + PERIOD_NS)
+        if gaps.began:
+            gaps.beat(only_slept=only_slept)
+        thread.is_stopped = True

@@ -1,14 +1,23 @@
-"""A heartbeat's record: the longest that a beat was late, beyond what the run queue explains."""
+"""A heartbeat: a thread that naps, and the record of the longest that a beat was late."""
 
 from __future__ import annotations
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter_ns as clock
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from calibrate._measure.attempt import Attempt
+from calibrate._measure.crowding import times_blocked
 from calibrate._measure.runqueue import RunQueue
+from calibrate._model.measurements import Beats
+from calibrate._model.units import MS, US
+from calibrate._runtimes.host import work
+
+PERIOD_NS = 200 * US
+
+_COARSE_NS = 2 * MS  # a timer whose every nap takes this long is of no use to a heartbeat
+_TEST_NAPS = 3
 
 
 class Gap(NamedTuple):
@@ -19,67 +28,111 @@ class Gap(NamedTuple):
 
     @property
     def unexplained_ns(self) -> int:
-        """For certain, that is: a gap that is only in doubt must not hide behind a brief one."""
+        """The gap, less the time that the heartbeat waited for a core."""
         return self.length_ns - self.queued_ns
 
 
-class Heartbeat:
-    """Beats on one thread, whose run queue is `own`."""
+class Gaps:
+    """`own` are the run queues of the threads that a beat passes through."""
 
-    def __init__(self, own: RunQueue, period_ns: int) -> None:
+    def __init__(self, own: Sequence[RunQueue]) -> None:
         self.longest = Gap()
-        self.began = self.ended = 0
-        self._own, self._period_ns = own, period_ns
-        self._holders: Sequence[RunQueue] = ()
-        self._due, self._totals, self._at_start = 0, [0], [0]
+        self.began = self.ended = self.due = 0
+        self._own, self._queues = len(own), [*own]
+        self._totals: list[int] = []
 
-    def idle(self) -> None:
-        """A beat before the call has begun."""
-        self._due = clock() + self._period_ns
-
-    def start(self, holders: Sequence[RunQueue]) -> None:
+    def start(self, holders: Sequence[RunQueue], caller: RunQueue) -> None:
         """The call begins now. `holders` are of the threads that may keep the GIL from a beat."""
-        self._holders = holders
-        self._totals = [queue.total_ns() for queue in (self._own, *holders)]
-        self._at_start = self._totals
-        self.began = clock()
-        self._due = max(self._due, self.began)
+        self._queues += holders
+        self._workers = [caller, *holders]
+        self._at_start = [queue.total_ns() for queue in self._workers]
+        self._totals = [queue.total_ns() for queue in self._queues]
+        now = clock()
+        self.due = max(self.due, now)
+        self.began = now
 
     def beat(self, *, only_slept: bool = False) -> bool:
         """Whether the gap that ends now, or that ended with the call, is the longest yet."""
         now, before = clock(), self._totals
-        self._totals = [queue.total_ns() for queue in (self._own, *self._holders)]
-        own, *holders = (total - earlier for total, earlier in zip(self._totals, before))
+        self._totals = [queue.total_ns() for queue in self._queues]
+        queued = [total - earlier for total, earlier in zip(self._totals, before)]
         end = self.ended or now
-        late = max(0, end - self._due)
-        own = min(late, max(0, own - (now - end)))
-        if only_slept and own < self._period_ns and self._own.is_known:
+        late = max(0, end - self.due)
+        own = min(late, max(0, sum(queued[: self._own]) - (now - end)))
+        if only_slept and own < PERIOD_NS and self._queues[0].is_known:
             own = late  # nothing held it up but its own timer, as when a hypervisor is slow
-        gap = Gap(min(end, self._due), late, own, min(late, max(holders, default=0)))
-        self._due = clock() + self._period_ns
+        gap = Gap(min(end, self.due), late, own, min(late, max(queued[self._own :], default=0)))
+        self.due = clock() + PERIOD_NS
         is_longest = gap.unexplained_ns >= self.longest.unexplained_ns
         self.longest = gap if is_longest else self.longest
         return is_longest
 
-    def figures(self, attempt: Attempt, callers_queued_ns: int) -> dict[str, Any]:
-        gap, took = self.longest, self.ended - self.began
-        lead = max(0, gap.began - self.began)
-        # Time in which the work waited for a core could not have shown a hold.
-        queued = [total - earlier for total, earlier in zip(self._totals, self._at_start)]
-        return {
-            "read_ns": gap.length_ns,
-            "pending_before": True,
-            "pending_after": True,
-            "remaining_ns": max(0, took - lead - gap.length_ns),
-            "lead_ns": lead,
-            "launch_ns": self.began - attempt.setting.began,
-            "queued_ns": gap.queued_ns if self._own.is_known else None,
-            "doubt_ns": gap.holder_queued_ns,
-            "window_ns": max(1, took - max([callers_queued_ns, *queued[1:]])),
-        }
+    def end(self) -> None:
+        """The call has returned."""
+        self.ended = clock()
+        queued = (queue.total_ns() - at for queue, at in zip(self._workers, self._at_start))
+        self._call_queued_ns = max(queued)
+
+    def measurement(self, trial_began: int) -> Beats:
+        gap = self.longest
+        return Beats(
+            set_up_ns=self.began - trial_began,
+            queued_ns=gap.queued_ns if self._queues[0].is_known else None,
+            call_ns=self.ended - self.began,
+            call_queued_ns=self._call_queued_ns,
+            gap_ns=gap.length_ns,
+            gap_began_ns=max(0, gap.began - self.began),
+            holder_queued_ns=gap.holder_queued_ns,
+        )
 
 
-def stand_in(attempt: Attempt) -> Any:
-    """In an idle trial a sleep replaces the call, to show what the heartbeat suffers anyway."""
-    seconds = attempt.request.lead_ns / 1e9
-    return attempt.event_loop.sleep(seconds) if attempt.event_loop else time.sleep(seconds)
+class BeatingThread:
+    """Runs `beat` again and again, from `start` to `stop`. That should nap in between."""
+
+    def __init__(self, beat: Callable[[], object]) -> None:
+        self.is_stopped = False
+        self._beat, self._is_coarse, self._ready = beat, False, threading.Event()
+        self._thread = threading.Thread(target=self._run, name="calibrate-heartbeat", daemon=True)
+        self._may_begin = threading.Event()
+        self.queue: RunQueue
+
+    def prepare(self) -> None:
+        """Makes the thread, so that `queue` is known."""
+        self._thread.start()
+        self._ready.wait()
+
+    def start(self) -> None:
+        self._may_begin.set()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self._may_begin.set()
+        if self._thread.ident:
+            self._thread.join()
+            self.queue.close()
+
+    def nap_until(self, due: int) -> bool:
+        """Whether the thread blocked just once. Waiting for the GIL afterwards is a second time."""
+        if self._is_coarse:
+            while clock() < due:
+                work(4)  # passes the time without the GIL, and without a timer
+            return False
+        before = times_blocked()
+        if (left := due - clock()) > 0:
+            time.sleep(left / 1e9)
+        return times_blocked() - before == 1 and left > 0
+
+    def _run(self) -> None:
+        self.queue = RunQueue()
+        self._is_coarse = all(self._nap_is_coarse() for _ in range(_TEST_NAPS))
+        self._ready.set()
+        self._may_begin.wait()
+        while not self.is_stopped:
+            self._beat()
+
+    def _nap_is_coarse(self) -> bool:
+        self.queue.mark()
+        began = clock()
+        time.sleep(PERIOD_NS / 1e9)
+        took = clock() - began
+        return took - (self.queue.within(took) or 0) > _COARSE_NS

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 _OURS = ("calibrate._measure", "calibrate._check")
 # A thread whose stack is all of these is a pool's worker with nothing to do.
-_POOLS = ("calibrate._", "concurrent.", "threading", "trio.", "anyio.")
+_POOLS = ("calibrate._", "concurrent.", "threading", "asyncio.", "trio.", "anyio.")
 _WAITS = ("threading", "queue", "selectors", "socket")
 
 
@@ -46,11 +46,7 @@ class Place:
         return self._from_frame(lines_of(self.thread))
 
     def awaiting(self) -> Lines:
-        lines, awaited = [], self.coroutine
-        while frame := getattr(awaited, "cr_frame", None):
-            lines.append(Line.of(frame))
-            awaited = awaited.cr_await
-        return self._from_frame(lines)
+        return self._from_frame(lines_awaited(self.coroutine))
 
     def _from_frame(self, lines: Lines) -> Lines:
         frames = [line.frame for line in lines]
@@ -67,11 +63,29 @@ def lines_of(thread: int) -> Lines:
     return list(map(Line.of, frames_of(thread)))
 
 
+def lines_awaited(coroutine: Any) -> Lines:
+    lines = []
+    while frame := getattr(coroutine, "cr_frame", None):
+        lines.append(Line.of(frame))
+        coroutine = coroutine.cr_await
+    return lines
+
+
+def users_threads(besides: int) -> list[Lines]:
+    """The stack of each thread that is not one of ours."""
+    ours = {each.ident for each in threading.enumerate() if each.name.startswith("calibrate-")}
+    return [lines_of(each) for each in sys._current_frames() if each not in {besides, *ours}]
+
+
+def users_own(lines: Lines) -> Lines:
+    """Without the pool's or the loop's frames. Empty for a worker that has nothing to do."""
+    return [line for line in lines if not line.module.startswith(_POOLS)]
+
+
 def busy_threads(besides: int) -> Lines:
     """The stacks of the other threads that are running the user's code, one after another."""
-    threads = sys._current_frames().keys() - {besides, threading.get_ident()}
-    busy = (lines for lines in map(lines_of, threads) if lines and lines[-1].module not in _WAITS)
-    return [line for lines in busy for line in lines if not line.module.startswith(_POOLS)]
+    busy = (lines for lines in users_threads(besides) if lines and lines[-1].module not in _WAITS)
+    return [line for lines in busy for line in users_own(lines)]
 
 
 def text(lines: Lines) -> str:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from statistics import median_low
 from time import perf_counter_ns as clock
 from typing import Any
 
-from calibrate._engine.constants import LONG
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import awaited, is_coroutine_function
-from calibrate._measure.flight import Flight, Read
+from calibrate._measure.flight import Flight, OneRead
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
+from calibrate._measure.results import refuse_unopened
+from calibrate._model.units import MS
 from calibrate._runtimes import recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._runtimes.nesting import is_plain
 
 _BURST_NS = 200_000  # to catch up, after a sleep that ended late
+_LONGEST_UNTIMED_NS = 200 * MS  # of reads in a window that no work ends
 _OVERRUN = 4  # times the reads planned, if the window outlasts the plan; their values are kept
 
 
@@ -27,7 +28,7 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
         yield from attempt.become_async()
     flight, request = Flight(attempt, handle), attempt.request
     values: list[Any] = []
-    reads: list[Read] = []
+    reads: list[OneRead] = []
     yield from flight.lead()
     flight.before_read()
     awake_since = clock()
@@ -50,21 +51,19 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
             if not (flight.before_read() or request.idle):
                 break
             awake_since = clock()
-    yield from flight.land(
-        reads[-1] if _was_forced(attempt) else max(reads, key=_unexplained_ns),
-        reads=sum(each.pending_after or request.idle for each in reads),
-        typical_ns=max(1, median_low(each.took_ns for each in reads)),
-    )
+    slowest = reads[-1] if _was_forced(attempt) else max(reads, key=_unexplained_ns)
+    yield from flight.land(slowest, reads)
     return values
 
 
 def _finish(attempt: Attempt, value: Any, returned: int) -> Pauses[tuple[Any, int]]:
     """A read that returns a handle has not ended until that has. A future gives its result."""
     __tracebackhide__ = True
-    if inspect.iscoroutine(value):
+    if inspect.isawaitable(value) and not recognise(value):
         value = yield from awaited(attempt, value)
         returned = clock()
     if not (handle := recognise(value)):
+        refuse_unopened(value)
         return value, returned
     if handle.awaited:
         yield from attempt.become_async()
@@ -74,13 +73,17 @@ def _finish(attempt: Attempt, value: Any, returned: int) -> Pauses[tuple[Any, in
     return value, clock()
 
 
-def _next_due(attempt: Attempt, launched: int, reads: list[Read]) -> float | None:
+def _next_due(attempt: Attempt, launched: int, reads: list[OneRead]) -> float | None:
     """When to read again. None once there have been enough."""
     request, first, last = attempt.request, reads[0], reads[-1]
     if request.reads < 2 or _was_forced(attempt):
         return None
     if request.idle or request.hold_ns:  # nothing will end this window but ourselves
-        return None if len(reads) >= request.reads or last.ended > first.began + LONG else 0
+        return (
+            None
+            if len(reads) >= request.reads or last.ended > first.began + _LONGEST_UNTIMED_NS
+            else 0
+        )
     if not last.pending_after or len(reads) >= _OVERRUN * request.reads:
         return None
     room = max(launched + request.window_ns, last.ended) - first.began
@@ -93,6 +96,6 @@ def _was_forced(attempt: Attempt) -> bool:
     return bool(gate and gate.forced_at is not None)
 
 
-def _unexplained_ns(read: Read) -> int:
+def _unexplained_ns(read: OneRead) -> int:
     # A wait that spins is descheduled too, so the run queue excuses no read that ends with it.
     return read.took_ns - (read.queued_ns or 0) * (read.pending_after or not read.pending_before)

@@ -1,143 +1,73 @@
-"""Times two activities alone and together."""
+"""Times two activities, alone and together, in the runs that the request lists."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from time import perf_counter_ns as clock
 from typing import Any, NamedTuple
 
-from calibrate._measure import stack
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import Adapter, invoke, is_coroutine_function
+from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
-from calibrate._model.observation import EVIDENCE
-from calibrate._runtimes.host import work
+from calibrate._measure.turns import Turns
+from calibrate._model.measurements import Pair
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
 
-Launch = Callable[[], Any]
-
-_ROUNDS = 3
+Launcher = Callable[[], Any]
 
 
 class _Run(NamedTuple):
-    took_ns: int
-    queued_ns: int  # by all the threads that we know of
+    took_ns: int = 0
+    queued_ns: int = 0  # by all the threads that we know of
 
 
-class _Loss(NamedTuple):
-    shorter_ns: int
-    longer_ns: int
-    lost_ns: int  # by the pair, beyond the longer one
-    queued_ns: int = 0
-    doubt_ns: int = 0  # how much the longer one varies
-
-
-def together(attempt: Attempt, pair: tuple[Launch, Launch], adapt: Adapter) -> Pauses[None]:
+def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) -> Pauses[None]:
     __tracebackhide__ = True
     if any(map(is_coroutine_function, pair)):
         yield from attempt.become_async()
     attempt.begin()
-    timer, began = _Timer(attempt, adapt), clock()
-    loss = yield from (_beside_a_busy_core if attempt.request.crowded else _rounds)(timer, pair)
-    hidden = max(0, loss.shorter_ns - loss.lost_ns)
-    attempt.deliver(
-        read_ns=loss.lost_ns,
-        pending_before=True,
-        pending_after=True,
-        remaining_ns=hidden,
-        lead_ns=loss.longer_ns - hidden,
-        launch_ns=began - attempt.setting.began,
-        queued_ns=loss.queued_ns if attempt.queue.is_known else None,
-        doubt_ns=loss.doubt_ns,
-        window_ns=loss.shorter_ns,
+    request, timer, turns = attempt.request, _Timer(attempt, adapt), Turns(attempt)
+    if request.crowded:
+        attempt.while_timing.append(start_computing())
+    began, runs = clock(), dict.fromkeys((COLD, FIRST, SECOND, BOTH), _Run())
+    for name in request.runs:
+        launchers = {FIRST: pair[:1], SECOND: pair[1:]}.get(name, pair)
+        if request.witness_ns and name != COLD:
+            turns.look_after(request.witness_ns)
+        is_reversed = name == BOTH_REVERSED
+        runs[BOTH if is_reversed else name] = yield from timer.run(launchers, is_reversed)
+    seen = Pair(
+        set_up_ns=began - attempt.setting.began,
+        queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
+        cold_ns=runs[COLD].took_ns,
+        first_ns=runs[FIRST].took_ns,
+        second_ns=runs[SECOND].took_ns,
+        both_ns=runs[BOTH].took_ns,
+        alone_queued_ns=runs[FIRST].queued_ns + runs[SECOND].queued_ns,
     )
-
-
-def _rounds(timer: _Timer, pair: tuple[Launch, Launch]) -> Pauses[_Loss]:
-    """Noise only slows a run, so a loss is measured again and the quickest runs stand."""
-    __tracebackhide__ = True
-    setting = timer.attempt.setting
-    firsts, boths, seconds = [], [], []
-    for done in range(1, 1 + (_ROUNDS if setting.request.phase == EVIDENCE else 1)):
-        firsts.append((yield from timer.run(pair[:1])))
-        boths.append((yield from timer.run(pair, sampled=True)))  # between, since rates drift
-        seconds.append((yield from timer.run(pair[1:])))
-        both, (short, long) = min(boths), sorted((firsts, seconds), key=min)
-        loss = _Loss(
-            min(short).took_ns,
-            min(long).took_ns,
-            max(0, both.took_ns - min(long).took_ns),
-            # Two threads on one core each wait for as long as the pair loses.
-            max(0, both.queued_ns - min(short).queued_ns - min(long).queued_ns) // 2,
-            max(long).took_ns - min(long).took_ns,
-        )
-        tolerated = loss.shorter_ns / setting.limits.margin
-        is_plain = loss.lost_ns <= tolerated or (
-            done > 1 and loss.lost_ns - loss.doubt_ns > tolerated
-        )
-        if is_plain and not setting.has_ranks:  # ranks must launch alike
-            break
-    return loss
-
-
-def _beside_a_busy_core(timer: _Timer, pair: tuple[Launch, Launch]) -> Pauses[_Loss]:
-    """What each loses to unrelated work, at the least."""
-    __tracebackhide__ = True
-    alone = (yield from timer.run(pair[:1])), (yield from timer.run(pair[1:]))
-    with _busy_core():
-        crowded = (yield from timer.run(pair[:1])), (yield from timer.run(pair[1:]))
-    lost = min(after.took_ns - before.took_ns for before, after in zip(alone, crowded))
-    return _Loss(min(alone).took_ns, max(alone).took_ns, max(0, lost))
+    attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
 
 
 class _Timer:
     def __init__(self, attempt: Attempt, adapt: Adapter) -> None:
-        self.attempt, self._adapt = attempt, adapt
-        self._queues = attempt.others_queues()
+        self._attempt, self._adapt = attempt, adapt
+        self._queues = [attempt.queue, *attempt.others_queues()]
 
-    def run(self, launches: Sequence[Launch], *, sampled: bool = False) -> Pauses[_Run]:
+    def run(self, launchers: Sequence[Launcher], drains_last_first: bool) -> Pauses[_Run]:
         __tracebackhide__ = True
-        attempt, drains = self.attempt, []
-        if sampled:
-            attempt.sample_later(self._where)
+        attempt, drains = self._attempt, []
         queued, began = self._queued(), clock()
-        for launch in launches:
+        for launch in launchers:
             handle = self._adapt((yield from invoke(attempt, launch)))
             attempt.setting.meet(handle)
             if handle.awaited:
                 yield from attempt.become_async()
             drains.append(attempt.drain_of(handle))
-        for drain in drains:
+        for drain in drains[::-1] if drains_last_first else drains:
             yield from drain.to_the_end()
-        took = clock() - began
-        attempt.stop_sampling()
-        return _Run(took, self._queued() - queued)
+        return _Run(clock() - began, self._queued() - queued)
 
     def _queued(self) -> int:
         return sum(queue.total_ns() for queue in self._queues)
-
-    def _where(self) -> stack.Lines:
-        """In a launch that blocks, or else in the threads that do the work."""
-        place = self.attempt.place
-        running = place.running()
-        is_launching = any(line.frame[1] == invoke.__name__ for line in running)
-        return running if is_launching else stack.busy_threads(place.thread)
-
-
-@contextmanager
-def _busy_core() -> Iterator[None]:
-    """A thread that takes a core, and hardly ever the GIL."""
-    stop = threading.Event()
-
-    def compute() -> None:
-        while not stop.is_set():
-            work(64)
-
-    thread = threading.Thread(target=compute, name="calibrate-spinner", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from calibrate._model.observation import Size
+from calibrate._model.request import Size
 
 OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
 

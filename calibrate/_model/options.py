@@ -12,7 +12,7 @@ from typing import Any, Literal, Optional, TypedDict, Union
 
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import Limits
-from calibrate._model.observation import Size
+from calibrate._model.request import Size
 from calibrate._model.units import S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from calibrate._device.identity import Device
-from calibrate._model.observation import Measurement, Request
+from calibrate._model.measurements import Measurement
+from calibrate._model.request import Request
 from calibrate._model.verdicts import Decision
 
 
@@ -22,12 +23,16 @@ class Outcome:
     blocking_variables: Sequence[str] = ()
 
     def encode(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"measurement": self.measurement and self.measurement.encode()}
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Outcome:
-        parts = {"measurement": Measurement, "failure": Decision, "device": Device}
-        return cls(**data | {key: data[key] and kind(**data[key]) for key, kind in parts.items()})
+        parts: dict[str, Any] = {
+            "measurement": data["measurement"] and Measurement.decode(data["measurement"]),
+            "failure": data["failure"] and Decision(**data["failure"]),
+            "device": data["device"] and Device(**data["device"]),
+        }
+        return cls(**data | parts)
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,5 @@ class Instruction:
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Instruction:
-        request = data["request"]
-        if request:
-            request = Request(**request | {"size": tuple(request["size"])})
-        return cls(**data | {"request": request})
+        request = data["request"] and Request.decode(data["request"])
+        return cls(request, data["report"], data["time_left_ns"])

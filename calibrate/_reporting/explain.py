@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from calibrate._support.text import duration, printable, rank_list, ratio, size_text, table
@@ -17,17 +17,15 @@ _ROWS = 8
 
 def words_of(data: Data) -> Words:
     # Here, because the plugin imports this module in runs that make no check.
-    from calibrate._claims import CLAIMS
+    from calibrate._claims import CLAIMS, GATED_CLAIMS
 
-    return CLAIMS.get(data["claim"], CLAIMS["does-not-wait"]).words
+    claims = GATED_CLAIMS if data["gated"] else CLAIMS
+    return claims.get(data["claim"], claims["does-not-wait"]).words
 
 
 def where(data: Data) -> str:
     """What introduces the stack."""
-    words = words_of(data)
-    if data["verdict"] == "hung":
-        return "The trial was stuck at"
-    return words.stuck or f"The {words.read} was stuck at"
+    return "The trial was stuck at" if data["verdict"] == "hung" else words_of(data).stack
 
 
 def title(data: Data) -> str:
@@ -61,7 +59,7 @@ def details(data: Data) -> list[str]:
         margin = f", margin {ratio(data['margin'])}" if data["margin"] else ""
         sized = f"Size {size_text(data['size'])}{margin}"
         how = "Gated" if data["gated"] else sized if data["size"] else "No size"
-        unit = "reads" if words_of(data).read == "read" else "trials"
+        unit = "reads" if words_of(data).suspect == "read" else "trials"
         lines.append(f"{how}, {data['clean_reads']} clean {unit}.")
     if data["cause"]:
         value, threshold = (_figure(data[key], data["unit"]) for key in ("value", "threshold"))
@@ -85,17 +83,28 @@ def deciding_trials(data: Data, most: int = _ROWS) -> list[Data]:
 
 
 def _trials(data: Data) -> list[str]:
-    times = ("launch_ns", "lead_ns", "read_ns", "remaining_ns")
-    rows = [
-        (
-            each["trial"],
-            each["phase"],
-            size_text(each["size"]),
-            *(duration(each[key]) for key in times),
-            each["outcome"],
-        )
-        for each in deciding_trials(data)
-    ]
-    read = words_of(data).read
-    before = ("launch", "lead") if read == "read" else ("set-up", "before")
-    return table(("trial", "phase", "size", *before, read, "then left", "outcome"), rows)
+    words, trials = words_of(data), deciding_trials(data)
+    columns: dict[str, Callable[[Data], object]] = {
+        "trial": lambda each: each["trial"],
+        "phase": lambda each: each["phase"],
+        "size": lambda each: size_text(each["size"] if data["size"] else None),
+        "window": _window,
+        "lead": lambda each: duration(each["lead_ns"]),
+        "read": lambda each: duration(each["read_ns"]),
+        words.delay: lambda each: duration(each["delay_ns"]),
+        "queued": lambda each: duration(each["excused_ns"] or None),
+        "tolerated": lambda each: duration(each["tolerance_ns"]),
+        "outcome": lambda each: each["outcome"],
+    }
+    unused = ["lead", "read"] * (words.suspect != "read") + ["tolerated"] * data["gated"]
+    unused += ["queued"] * all(100 * t["excused_ns"] <= t["delay_ns"] for t in trials)
+    header = [name for name in columns if name not in unused]
+    lines = table(header, ([columns[name](each) for name in header] for each in trials))
+    if len(trials) < len(data["deciding"]):
+        lines.append(f"These are {len(trials)} of {len(data['deciding'])} trials.")
+    return lines
+
+
+def _window(trial: Data) -> str:
+    bound = "<= " if trial["window_is_bound"] and trial["window_ns"] else ""
+    return bound + duration(trial["window_ns"] or None)

@@ -3,56 +3,104 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
-from calibrate._claims import CLAIMS
-from calibrate._engine.classify import Judged
+from calibrate._claims import claim_named
+from calibrate._engine.claim import HIDDEN, MISSED
 from calibrate._engine.decide import decide
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
-from calibrate._model.observation import Measurement, Observation, Request
-from calibrate._model.verdicts import Decision
+from calibrate._model.measurements import Beats, Launch, Measurement, Read
+from calibrate._model.request import CONTROL, Request
+from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
 
-_SHOWN = ("launch_ns", "lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_after")
 _ASKED = ("size", "phase", "idle")
-_REQUEST = {each.name: each.default for each in fields(Request) if each.name not in _ASKED}
-_MEASUREMENT = {each.name: each.default for each in fields(Measurement) if each.name != "stack"}
+_DEFAULTS = {each.name: each.default for each in fields(Request) if each.name not in _ASKED}
+_RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_after")
 
 
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
-    """`request` and `by_rank` hold only what differs from the defaults and from the other keys."""
-    observation, request = trial.observation, trial.request
-    shown = {key: getattr(trial.seen, key) for key in _SHOWN}
+    """`request` and `by_rank` hold only what differs from the defaults."""
+    request, figures = trial.request, trial.figures
+    asked = {key: getattr(request, key) for key in _DEFAULTS}
     return {
-        "trial": observation.number,
+        "trial": trial.number,
         "phase": request.phase,
         "size": size,
         "idle": request.idle,
         "outcome": trial.outcome,
         "standing": trial.standing,
-        **shown,
-        "elapsed_ns": observation.elapsed_ns,
-        "request": _beyond(_REQUEST, request),
-        "by_rank": [_beyond(_MEASUREMENT | shown, seen) for seen in observation.by_rank],
+        "window_ns": round(figures.window_ns),
+        "window_is_bound": figures.end in (HIDDEN, MISSED),
+        "delay_ns": round(figures.net_ns),
+        "excused_ns": round(figures.excused_ns),
+        "tolerance_ns": None if request.phase == CONTROL else request.tolerance_ns or None,
+        "bar_ns": request.bar_ns or None,
+        "launch_ns": trial.seen.set_up_ns,
+        **dict(zip(_RECORDED, _as_recorded(trial))),
+        "elapsed_ns": trial.elapsed_ns,
+        "request": _as_json({key: v for key, v in asked.items() if v != _DEFAULTS[key]}),
+        "by_rank": [_without_stack(seen.encode()) for seen in trial.by_rank],
     }
+
+
+def stored_interruption(evidence: Evidence, decision: Decision) -> dict[str, Any] | None:
+    """An ending that no figures show: a wrong result, a hang, or work that could not be drained."""
+    is_unsettled = decision.verdict in (HUNG, WRONG_RESULT)  # the process may be about to end
+    ending = evidence.interruption or (decision if is_unsettled else None)
+    return _as_json(asdict(ending)) if ending else None
 
 
 def replay(report: Mapping[str, Any]) -> Decision | None:
     """What the engine makes of the report's trials. None where they do not end the check."""
-    stored = report["limits"]
-    limits = Limits(**stored | {key: tuple(stored[key]) for key in ("smallest", "largest")})
-    history = tuple(map(_observation, report["observations"]))
-    return decide(history, CLAIMS[report["claim"]].under(limits), limits)
+    limits = Limits(**_from_json(report["limits"]))
+    evidence = Evidence(claim_named(report["claim"], gated=limits.gated), limits)
+    for trial in report["observations"]:
+        by_rank = tuple(map(Measurement.decode, trial["by_rank"]))
+        evidence.add(_request(trial), by_rank, trial["elapsed_ns"])
+    if ending := report["interruption"]:
+        evidence.interruption = Decision(**_from_json(ending))
+    return decide(evidence)
 
 
-def _beyond(known: Mapping[str, Any], record: object) -> dict[str, Any]:
-    return {key: value for key in known if (value := getattr(record, key)) != known[key]}
+def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
+    """Every trial has `Trial.record`'s fields in a report, with its suspect in the read's place."""
+    seen = trial.seen
+    if isinstance(seen, Read):
+        return (
+            seen.lead_ns,
+            seen.read_ns,
+            seen.remaining_ns,
+            seen.pending_before,
+            seen.pending_after,
+        )
+    if isinstance(seen, Launch):
+        return 0, seen.call_ns, seen.remaining_ns, True, seen.pending_after
+    if isinstance(seen, Beats):
+        after = max(0, seen.call_ns - seen.gap_began_ns - seen.gap_ns)
+        return seen.gap_began_ns, seen.gap_ns, after, True, True
+    lost = round(trial.figures.delay_ns)
+    hidden = max(0, round(trial.figures.window_ns) - lost)
+    return max(0, (seen.longer_ns or trial.request.own_ns) - hidden), lost, hidden, True, True
 
 
-def _observation(stored: Mapping[str, Any]) -> Observation:
+def _request(stored: Mapping[str, Any]) -> Request:
     size = stored["size"]
-    knobs = tuple(size[knob] for knob in sorted(size)) if isinstance(size, Mapping) else (size,)
-    request = Request(knobs, stored["phase"], stored["idle"], **stored["request"])
-    shown = {key: stored[key] for key in _SHOWN}
-    by_rank = tuple(Measurement(**shown | seen) for seen in stored["by_rank"])
-    return Observation(stored["trial"], request, by_rank, stored["elapsed_ns"])
+    knobs = [size[knob] for knob in sorted(size)] if isinstance(size, Mapping) else [size]
+    return Request.decode(
+        {key: stored[key] for key in _ASKED} | stored["request"] | {"size": knobs}
+    )
+
+
+def _without_stack(seen: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in seen.items() if key != "stack"}
+
+
+def _as_json(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(v) if isinstance(v, tuple) else v for key, v in record.items()}
+
+
+def _from_json(record: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}

@@ -40,7 +40,12 @@ class _Trial(Struct):
     read_ns: Figure
     remaining_ns: Figure
     pending_before: bool
+    # Release 0.1 stored none of these, and 0.2 only the first.
     standing: Optional[str] = None
+    window_ns: Figure = 0
+    delay_ns: Figure = 0
+    tolerance_ns: Optional[Figure] = None
+    bar_ns: Optional[Figure] = None
 
 
 class _Check(Struct):

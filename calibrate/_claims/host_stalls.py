@@ -1,0 +1,84 @@
+"""Slow reads that may be stalls of the host, where no kernel's accounts can say.
+
+Such a read does not look like a wait: it outlasts the whole window, or is only just slow and leaves
+the work running. It may still be one, so idle controls must show that the host does stall. Each that
+does pays for setting one such read aside. There are never many more controls than reads, so they
+can pay only if the host stalls about as often as the reads are slow.
+"""
+
+from __future__ import annotations
+
+from statistics import median
+
+from calibrate._claims.read_costs import beyond_own_cost, own_cost
+from calibrate._engine.claim import STALLED, Figures
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
+from calibrate._model.request import CONTROL, Request
+from calibrate._model.units import MS
+
+_EXTRA_CONTROLS = 12  # beyond one for each subject
+_LONGEST_BURST = 20  # controls in a row, that are waited out
+_A_STALL_NS = 1 * MS  # of a control; in a shorter window, whatever outlasts that
+_ALIKE = 10  # stalls of one host differ by up to this factor
+_ONLY_JUST = 2  # times the tolerance
+_IN_HAND = 2  # stalls that are kept unspent, since two reads can stall in quick succession
+
+
+def looks_like_a_stall(figures: Figures, request: Request) -> bool:
+    is_just_slow = request.tolerance_ns < figures.delay_ns <= _ONLY_JUST * request.tolerance_ns
+    return figures.delay_ns > request.overrun_ns > 0 or (is_just_slow and not figures.to_the_end)
+
+
+def is_in_doubt(trial: Judged) -> bool:
+    return trial.seen.queued_ns is None and looks_like_a_stall(trial.figures, trial.request)
+
+
+class Account:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        # A slow read that is the read's own cost at its size needs no other explanation.
+        self._doubts = sum(map(is_in_doubt, beyond_own_cost(evidence)))
+        controls = evidence.controls if self._doubts else []
+        self._controls = [each for each in controls if each.request.overrun_ns]
+        # A burst is one stall, however many controls it catches.
+        self._stalls = [
+            each.figures.delay_ns
+            for before, each in zip([None, *self._controls], self._controls)
+            if each.overran and not (before and before.overran and before.number + 1 == each.number)
+        ]
+        self._spent = sum(each.outcome == STALLED for each in evidence.subjects * bool(controls))
+
+    @property
+    def explains_the_doubts(self) -> bool:
+        return self._has_trials_to_spare and 0 < self._doubts + self._spent <= 2 * len(self._stalls)
+
+    @property
+    def _has_trials_to_spare(self) -> bool:
+        """Later, only a window that dwarfs the stalls can end the check in time."""
+        return len(self._evidence.trials) < self._evidence.limits.max_trials / 2
+
+    @property
+    def allowance_ns(self) -> int:
+        """The longest stall for which the next read can be set aside. One control is no pattern."""
+        return round(_ALIKE * median(self._stalls)) if len(self._stalls) > self._spent + 1 else 0
+
+    def next_control(self) -> Request | None:
+        evidence = self._evidence
+        if not (self._doubts and self._has_trials_to_spare):
+            return None
+        is_burst = evidence.trials[-1].request.phase == CONTROL and evidence.trials[-1].overran
+        allowed = len(evidence.subjects) + _EXTRA_CONTROLS + _LONGEST_BURST * is_burst
+        has_enough = len(self._stalls) > self._spent + _IN_HAND and not is_burst
+        if has_enough or len(self._controls) >= allowed:
+            return None
+        smallest, subject = evidence.limits.smallest, evidence.slow[-1].request
+        cost = own_cost(evidence, smallest)
+        return Request(
+            smallest,
+            CONTROL,
+            idle=True,
+            reads=subject.reads,
+            own_ns=round(cost.typical_ns),
+            overrun_ns=round(max(min(subject.overrun_ns, _A_STALL_NS), cost.usual_ns)),
+        )

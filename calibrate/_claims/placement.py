@@ -1,0 +1,50 @@
+"""Where in the window a read is made.
+
+Positions from 0 to 1 lie in the part that the size bought. Those from -1 to 0 lie before it, where
+the work may not have started yet.
+"""
+
+from __future__ import annotations
+
+import math
+
+from calibrate._engine.claim import SLOW, Aim
+from calibrate._engine.evidence import Evidence
+
+AT_LAUNCH = -1.0
+EARLY = 0.02  # the work has started, and nearly all of it is left to wait for
+MIDDLE = 0.5
+
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
+_FOLLOW_UP = 9  # subjects after a slow one, that go back to look for it
+_START_UP = 1.25  # times the overhead, after which the work has started in spite of jitter
+_MOSTLY_OVERHEAD = 0.7  # of the window; beyond this there is no sized part to aim at
+
+
+def next_position(evidence: Evidence, aim: Aim) -> float:
+    """Reads are spread evenly, but first go back to where one was slow."""
+    turn = len(evidence.subjects)
+    spread = (EARLY + turn * _GOLDEN) % 1
+    if not aim.slowest:
+        return spread
+    back = aim.slowest.request.position
+    if aim.is_bet:
+        last = evidence.subjects[-1] if evidence.subjects else aim.slowest
+        return back if last.standing == SLOW or turn % 2 else EARLY
+    if turn >= _FOLLOW_UP and evidence.slow[-1].number < evidence.subjects[-_FOLLOW_UP].number:
+        return spread
+    # At the limit, a later read stands in for a shorter window.
+    choices = (EARLY, back, MIDDLE, spread) if aim.at_limit else (EARLY, back, spread)
+    return choices[turn % len(choices)]
+
+
+def lead_at(evidence: Evidence, position: float, window_ns: float, room_ns: float) -> int:
+    """The sleep that puts a read at `position`, and leaves it `room_ns` at the least."""
+    started = _START_UP * evidence.overhead_ns
+    if position < 0:
+        return round((position - AT_LAUNCH) * min(started, window_ns / 2))
+    if started > _MOSTLY_OVERHEAD * window_ns:
+        started = 0
+    # Where room is short, it matters more that the work has started.
+    latest = max(started, window_ns - room_ns)
+    return round(started + position * (latest - started))

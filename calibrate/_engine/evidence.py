@@ -1,0 +1,120 @@
+"""The trials so far, each judged as it comes in and filed where the planner will look for it."""
+
+from __future__ import annotations
+
+from random import Random
+from statistics import median, median_low
+
+from calibrate._engine.claim import SLOW, Claim
+from calibrate._engine.judge import Judged, Tally, judge
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
+from calibrate._model.limits import Limits
+from calibrate._model.measurements import Measurement
+from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, WARM_UP, Request, Size
+from calibrate._model.units import MS
+from calibrate._model.verdicts import Decision
+
+LONGEST_QUEUEING_NS = 200 * MS  # well past scheduler time slices and CPU quota periods
+_CLEARLY_LONGER = 1.25  # than the smallest size's window, in spite of jitter
+
+
+class Evidence:
+    def __init__(self, claim: Claim, limits: Limits) -> None:
+        self.claim, self.limits = claim, limits
+        self.tally = Tally(limits.trials)
+        self.interruption: Decision | None = None  # how a trial ended the check, if one did
+        self.size = limits.smallest  # the one in use
+        self.levels: dict[Size, Level] = {limits.smallest: Level()}
+        self.trials: list[Judged] = []
+        self.subjects: list[Judged] = []
+        self.controls: list[Judged] = []
+        self.diagnoses: list[Judged] = []
+        self.slow: list[Judged] = []
+        self.held: list[Judged] = []  # the subjects that won a bet
+
+    def add(self, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
+        trial = judge(self.claim, len(self.trials) + 1, request, by_rank, elapsed_ns)
+        self.trials.append(trial)
+        self.tally.add(trial)
+        if request.phase == DIAGNOSIS:
+            self.diagnoses.append(trial)
+        elif request.phase != WARM_UP:
+            self._file(trial)
+
+    def _file(self, trial: Judged) -> None:
+        request = trial.request
+        level = self.levels.setdefault(request.size, Level())
+        if trial.figures.end:
+            level.add(trial)
+        if request.idle and not (trial.overran or trial.is_held):
+            level.idle.append(trial)
+        if request.phase == CONTROL:
+            self.controls.append(trial)
+            return
+        self.size = request.size
+        if request.phase == EVIDENCE:
+            self.subjects.append(trial)
+            level.subjects.append(trial)
+        if trial.standing == SLOW:
+            self.slow.append(trial)
+        if trial.is_held:
+            self.held.append(trial)
+
+    @property
+    def level(self) -> Level:
+        return self.levels[self.size]
+
+    @property
+    def smallest(self) -> Level:
+        return self.levels[self.limits.smallest]
+
+    def span_ns(self, level: Level) -> float:
+        """How long the work runs, its launch included. The smallest size's launch is set-up."""
+        return max(level.span_ns - self.smallest.set_up_ns, level.window_ns, 1.0)
+
+    @property
+    def overhead_ns(self) -> float:
+        """The part of a window that the size does not buy."""
+        smallest = self.smallest
+        fixed = smallest.window_ns
+        # Load that arrives after the baseline shows only in the latest trials.
+        latest = smallest.trials[-OUTVOTE_A_STALL:]
+        if len(latest) == OUTVOTE_A_STALL and self.limits.smallest != self.limits.largest:
+            fixed = max(fixed, min(each.figures.window_ns for each in latest))
+        queueing = max(
+            (v.queueing_ns for v in self.levels.values() if v.window_ns < LONGEST_QUEUEING_NS),
+            default=0.0,
+        )
+        return max(fixed - self._bought_by_the_smallest_size(), queueing)
+
+    def _bought_by_the_smallest_size(self) -> float:
+        (least, *other_knobs), window = self.limits.smallest, self.smallest.window_ns
+        slopes = [
+            (level.window_ns - window) / (size[0] - least)
+            for size, level in self.levels.items()
+            if level.window_ns > _CLEARLY_LONGER * window and not other_knobs and size[0] > least
+        ]
+        return min(slopes, default=0.0) * least
+
+    @property
+    def idle_latency_ns(self) -> float:
+        """What the suspect takes with the least work there is, or none."""
+        trials = (self.smallest.idle or self.smallest.trials)[-2 * RECENT :]
+        return max(1.0, median_low([_latency(each) for each in trials] or [0]))
+
+    @property
+    def clean_latency_ns(self) -> float:
+        return max(1.0, median([_latency(each) for each in self.tally.run] or [0]))
+
+    def since_last_subject(self, trials: list[Judged]) -> list[Judged]:
+        last = self.subjects[-1].number if self.subjects else 0
+        return [each for each in trials[last - len(self.trials) :] if each.number > last]
+
+    def dice(self, purpose: str) -> Random:
+        """Fresh for each trial. The nanoseconds of the first seed it, so a model repeats itself."""
+        first = self.trials[0].seen.span_ns if self.trials else 0
+        return Random(f"{first} {len(self.trials)} {purpose}")
+
+
+def _latency(trial: Judged) -> float:
+    return max(each.latency_ns for each in trial.figures_by_rank)

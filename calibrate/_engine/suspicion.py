@@ -1,0 +1,84 @@
+"""What the slow trials call for.
+
+An innocent delay does not grow when the window does, and a fault's delay does. So the window grows
+until the delay is either small beside it, or too long to be innocent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import median_low
+from typing import NamedTuple
+
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
+from calibrate._model.request import Request
+
+_LATEST = 5  # slow trials, from which the delay is estimated
+_OVER_THE_BAR = 1.1  # so that jitter leaves most delays above it
+_OVER_THE_CONTROLS = 1.3  # a bar that the controls usually reach could never convict
+_SAME_DEADLINE = 1.25  # a gate's deadlines within this factor are one setting
+
+
+class Suspicion(NamedTuple):
+    slowest: Judged  # of the latest slow trials
+    delay_ns: float  # what is typical where that one was
+    window_ns: float  # and the window there
+    recurring_ns: float  # the longest delay that has been seen twice; 0 after a single slow trial
+
+
+def suspicion_of(evidence: Evidence) -> Suspicion | None:
+    if not (slow := evidence.claim.suspects(evidence)):
+        return None
+    alike = [each for each in slow[-_LATEST:] if _same_setting(each.request, slow[-1].request)]
+    slowest = max(alike, key=lambda each: (not each.overran, each.figures.net_ns))
+    there = [each for each in alike if each.request.position == slowest.request.position]
+    return Suspicion(
+        slowest,
+        median_low(each.figures.net_ns for each in there),
+        median_low(max(1.0, each.figures.window_ns) for each in there),
+        sorted([0.0, *(each.figures.delay_ns for each in slow)])[-2],
+    )
+
+
+def innocent_bar(evidence: Evidence) -> float:
+    """A delay that neither correct work nor the controls' usual lot explains."""
+    return max(evidence.claim.innocent_ns, above_the_controls(evidence))
+
+
+def above_the_controls(evidence: Evidence) -> float:
+    latest = [each.figures.net_ns for each in compared_controls(evidence, _LATEST)]
+    return _OVER_THE_CONTROLS * median_low(latest + [0.0] * (_LATEST - len(latest)))
+
+
+def compared_controls(evidence: Evidence, count: int) -> Sequence[Judged]:
+    """The latest of those that were held to a bar."""
+    return [each for each in evidence.controls[-2 * count :] if each.request.bar_ns][-count:]
+
+
+def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
+    """The shortest that would either dwarf the delay, or lift it over the bar if it follows."""
+    if not suspicion:
+        return 0.0
+    dwarfs = suspicion.recurring_ns * _tolerances_per_window(evidence, suspicion.slowest.request)
+    share = min(1.0, max(1.0, suspicion.delay_ns) / suspicion.window_ns)
+    return min(dwarfs, _OVER_THE_BAR * innocent_bar(evidence) / share)
+
+
+def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:
+    """In the next subject, if the fault is real."""
+    slowest = suspicion.slowest
+    if slowest.overran:  # only as much of it as the window had room for can have been a wait
+        return min(suspicion.delay_ns, window_ns)
+    if slowest.request.size == evidence.size and not slowest.request.hold_ns:
+        return suspicion.delay_ns
+    return suspicion.delay_ns * window_ns / suspicion.window_ns
+
+
+def _tolerances_per_window(evidence: Evidence, request: Request) -> float:
+    return max(evidence.limits.margin, request.window_ns / request.tolerance_ns)
+
+
+def _same_setting(one: Request, other: Request) -> bool:
+    shorter, longer = sorted((one.hold_ns, other.hold_ns))
+    return one.size == other.size and longer <= _SAME_DEADLINE * shorter

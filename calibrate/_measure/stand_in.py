@@ -1,0 +1,41 @@
+"""What a heartbeat watches in place of the call: a control's sleep, or a planted fault."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from time import perf_counter_ns as clock
+from typing import Any
+
+from calibrate._measure.attempt import Attempt
+from calibrate._measure.call import run_to_its_end
+from calibrate._measure.crowding import start_computing
+from calibrate._measure.pauses import Pauses
+
+_AROUND_A_FAULT_SECONDS = 0.001  # so that it falls among the beats, as a real one does
+
+
+def watched(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
+    """The call, or what stands in for it."""
+    __tracebackhide__ = True
+    request = attempt.request
+    if not request.idle:
+        return (yield from run_to_its_end(attempt, function))
+    if request.planted_ns:
+        yield _AROUND_A_FAULT_SECONDS
+        _hold_everything(attempt, request.planted_ns)
+        yield _AROUND_A_FAULT_SECONDS
+    else:
+        yield request.lead_ns / 1e9
+    return None
+
+
+def crowd_if_asked(attempt: Attempt) -> None:
+    if attempt.request.crowded:
+        attempt.while_timing.append(start_computing())
+
+
+def _hold_everything(attempt: Attempt, duration_ns: int) -> None:
+    """Keeps the GIL and the loop. Time in the run queue is excused, so it does not count."""
+    until = clock() - attempt.queue.total_ns() + duration_ns
+    while clock() - attempt.queue.total_ns() < until:
+        pass

@@ -1,0 +1,113 @@
+"""What one rank saw in one trial. Each way of measuring has a record of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+BEFORE_READ, DURING_READ = "before-read", "during-read"
+
+
+@dataclass(frozen=True)
+class Measurement:
+    set_up_ns: int = 0  # from the trial's start until timing began; for a read, the launch too
+    queued_ns: int | None = None  # of the suspect time, spent waiting for a core; None if unknown
+    stack: str = ""
+    stack_caught: bool = False  # if not, `stack` is only the line that took the measurement
+    remark: str = ""  # for the report, if this trial is among those that decide
+
+    @property
+    def span_ns(self) -> int:
+        """From the trial's start to the end of its work."""
+        raise NotImplementedError
+
+    def encode(self) -> dict[str, Any]:
+        """In JSON's types, without the fields that are at their defaults."""
+        values = ((each, getattr(self, each.name)) for each in fields(self))
+        changed = {each.name: value for each, value in values if value != each.default}
+        return {"kind": type(self).__name__, **changed}
+
+    @staticmethod
+    def decode(data: Mapping[str, Any]) -> Measurement:
+        return _KINDS[data["kind"]](**{key: data[key] for key in data if key != "kind"})
+
+
+@dataclass(frozen=True)
+class Read(Measurement):
+    """A read beside a successor. Of repeated reads, the slowest."""
+
+    lead_ns: int = 0
+    read_ns: int = 0
+    remaining_ns: int = 0
+    pending_before: bool = False
+    pending_after: bool = False
+    overslept_ns: int = 0  # how late the sleep before the first read ended
+    drained_ns: int = 0  # in an idle trial, how long the successor ran before the read
+    gate_forced: str = ""  # BEFORE_READ or DURING_READ, if the deadline opened the gate
+    in_process: bool = False  # we timed it ourselves, and not a probe
+    times_blocked: int = 0  # how often the reading thread gave up its core
+    reads: int = 0  # if they were repeated, how many overlapped the successor...
+    typical_ns: int = 0  # ...their median...
+    reading_ns: int = 0  # ...and their sum
+
+    @property
+    def span_ns(self) -> int:
+        return self.set_up_ns + self.drained_ns + self.lead_ns + self.read_ns + self.remaining_ns
+
+
+@dataclass(frozen=True)
+class Launch(Measurement):
+    """A call that launches work."""
+
+    call_ns: int = 0
+    remaining_ns: int = 0
+    pending_after: bool = False
+    overslept_ns: int = 0  # how late the sleep after the call ended, if there was one
+    gate_forced: str = ""  # as for a read
+
+    @property
+    def span_ns(self) -> int:
+        return self.set_up_ns + self.call_ns + self.remaining_ns
+
+
+@dataclass(frozen=True)
+class Beats(Measurement):
+    """A call beside a heartbeat. `queued_ns` is the heartbeat's, in its longest gap."""
+
+    call_ns: int = 0
+    call_queued_ns: int = 0  # of the call, spent waiting for a core
+    gap_ns: int = 0
+    gap_began_ns: int = 0  # from the start of the call
+    holder_queued_ns: int = 0  # of the gap, by a thread that may have had the GIL
+    can_be_held: bool = True  # false for the GIL of a Python that has none
+
+    @property
+    def span_ns(self) -> int:
+        return self.set_up_ns + self.call_ns
+
+
+@dataclass(frozen=True)
+class Pair(Measurement):
+    """Two activities. A run that was not made is 0. `queued_ns` is all threads', in `both_ns`."""
+
+    cold_ns: int = 0  # both, the first time
+    first_ns: int = 0
+    second_ns: int = 0
+    both_ns: int = 0
+    alone_queued_ns: int = 0  # all threads', in the two runs alone
+
+    @property
+    def shorter_ns(self) -> int:
+        return min(self.first_ns, self.second_ns)
+
+    @property
+    def longer_ns(self) -> int:
+        return max(self.first_ns, self.second_ns)
+
+    @property
+    def span_ns(self) -> int:
+        return self.set_up_ns + self.cold_ns + self.first_ns + self.second_ns + self.both_ns
+
+
+_KINDS: dict[str, type[Measurement]] = {kind.__name__: kind for kind in (Read, Launch, Beats, Pair)}
