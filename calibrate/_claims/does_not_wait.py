@@ -47,7 +47,7 @@ class DoesNotWait(reads.ReadClaim):
         excused = min(delay, seen.queued_ns or 0)
         work = reads.of_the_work(seen, request)
         figures = Figures(VOID, reads.NO_OVERLAP, delay, excused_ns=excused, **work)
-        if request.idle and (late := exposure.lateness(seen.overslept_ns)) > figures.net_ns:
+        if request.phase == CONTROL and (late := _stall(seen, request)) > figures.net_ns:
             return figures._replace(delay_ns=late, excused_ns=0)
         if not seen.pending_before:
             return figures
@@ -90,8 +90,9 @@ class DoesNotWait(reads.ReadClaim):
 
     def second_look(self, evidence: Evidence) -> Request | None:
         was_slow_here = evidence.slow[-1].request.size == evidence.size
-        own_cost_trial = self.own_cost_trial(evidence) if was_slow_here else None
-        return own_cost_trial or host_stalls.Account(evidence).next_control()
+        if control := host_stalls.Account(evidence).next_control():
+            return control
+        return self.own_cost_trial(evidence) if was_slow_here else None
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
         return self.own_cost_trial(evidence) if evidence.slow else None
@@ -197,6 +198,12 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     if figures.delay_ns > request.tolerance_ns:
         return VOID, STALLED
     return VOID, "no-time-to-spare" if seen.pending_after else outcome
+
+
+def _stall(control: Read, request: Request) -> float:
+    """Of its sleep. One that looks for the host's stalls also counts one of its drain."""
+    drain = control.remaining_ns - request.drain_ns if request.overrun_ns else 0
+    return max(exposure.lateness(control.overslept_ns), drain)
 
 
 def _is_repeated(evidence: Evidence) -> bool:

@@ -2,7 +2,7 @@
 
 Such a read does not look like a wait: it outlasts the whole window, or is only just slow and leaves
 the work running. It may still be one, so idle controls must show that the host does stall. Each that
-does pays for setting one such read aside. There are never many more controls than reads, so they
+does pays for setting one such read aside. Their number is tied to that of the reads, so they
 can pay only if the host stalls about as often as the reads are slow.
 """
 
@@ -17,7 +17,8 @@ from calibrate._engine.judge import Judged
 from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS
 
-_EXTRA_CONTROLS = 12  # beyond one for each subject
+_CONTROLS_PER_SUBJECT = 0.6  # a control shows stalls in its sleep and its drain too, so fewer will do
+_EXTRA_CONTROLS = 8
 _LONGEST_BURST = 20  # controls in a row, that are waited out
 _A_STALL_NS = 1 * MS  # of a control; in a shorter window, whatever outlasts that
 _ALIKE = 10  # stalls of one host differ by up to this factor
@@ -67,10 +68,13 @@ class Account:
         evidence = self._evidence
         if not (self._doubts and self._has_trials_to_spare):
             return None
-        is_burst = evidence.trials[-1].request.phase == CONTROL and evidence.trials[-1].overran
-        allowed = len(evidence.subjects) + _EXTRA_CONTROLS + _LONGEST_BURST * is_burst
-        has_enough = len(self._stalls) > self._spent + _IN_HAND and not is_burst
-        if has_enough or len(self._controls) >= allowed:
+        last = evidence.trials[-1]
+        # One control follows each doubt, and more follow for as long as they all stall.
+        is_burst = last.overran if last.request.phase == CONTROL else last is evidence.slow[-1]
+        allowed = _CONTROLS_PER_SUBJECT * len(evidence.subjects) + _EXTRA_CONTROLS
+        if len(self._controls) >= allowed + _LONGEST_BURST * is_burst:
+            return None
+        if not is_burst and (len(self._stalls) > self._spent + _IN_HAND or self._is_a_one_off()):
             return None
         smallest, subject = evidence.limits.smallest, evidence.slow[-1].request
         cost = own_cost(evidence, smallest)
@@ -80,5 +84,11 @@ class Account:
             idle=True,
             reads=subject.reads,
             own_ns=round(cost.typical_ns),
-            overrun_ns=round(max(min(subject.overrun_ns, _A_STALL_NS), cost.usual_ns)),
+            drain_ns=round(cost.drain_ns),
+            overrun_ns=round(max(min(subject.overrun_ns, _A_STALL_NS), cost.usual_ns, cost.drain_ns)),
         )
+
+    def _is_a_one_off(self) -> bool:
+        """Then it is cheaper to start the run again than to look for the host's stalls."""
+        late_sleeps = sum(each.seen.overslept_ns > _A_STALL_NS for each in self._evidence.trials)
+        return self._doubts + late_sleeps <= 2

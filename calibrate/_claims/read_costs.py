@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import lru_cache
 from statistics import median_low
 from typing import NamedTuple
 
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
-from calibrate._engine.levels import OUTVOTE_A_STALL
+from calibrate._engine.levels import OUTVOTE_A_STALL, Level
 from calibrate._model.request import Size
 
 _SAMPLES = 15
@@ -24,18 +24,16 @@ class Cost(NamedTuple):
 
 def own_cost(evidence: Evidence, size: Size) -> Cost:
     """The smallest size's, unless the read has been seen to cost more at this one."""
-    base = _cost(evidence.smallest.idle[-_SAMPLES:])
     level = evidence.levels.get(size)
-    if level and len(level.idle) >= OUTVOTE_A_STALL and _has_grown(evidence, size, base):
-        return _cost(level.idle[-_SAMPLES:])
-    return base
+    if level and len(level.idle) >= OUTVOTE_A_STALL and _has_grown(evidence, level):
+        return _cost(level, len(level.idle))
+    return _cost(evidence.smallest, len(evidence.smallest.idle))
 
 
-def is_known(evidence: Evidence, size: Size) -> bool:
+def is_known(evidence: Evidence) -> bool:
     """One idle read shows that the cost has not grown. It takes more to say how much it has."""
-    idle = evidence.levels[size].idle
-    base = _cost(evidence.smallest.idle[-_SAMPLES:])
-    return len(idle) >= OUTVOTE_A_STALL or (bool(idle) and not _has_grown(evidence, size, base))
+    idle = evidence.level.idle
+    return len(idle) >= OUTVOTE_A_STALL or (bool(idle) and not _has_grown(evidence, evidence.level))
 
 
 def beyond_own_cost(evidence: Evidence) -> list[Judged]:
@@ -45,22 +43,22 @@ def beyond_own_cost(evidence: Evidence) -> list[Judged]:
     return [each for each in evidence.slow if each.seen.read_ns > usual[each.request.size]]
 
 
-def _has_grown(evidence: Evidence, size: Size, base: Cost) -> bool:
-    level = evidence.levels[size]
-    quickest = min(map(_latency, level.idle[-_SAMPLES:]))
+def _has_grown(evidence: Evidence, level: Level) -> bool:
+    if level is evidence.smallest:
+        return False
+    base = own_cost(evidence, evidence.limits.smallest)
+    quickest = min(each.latency_ns for each in level.idle[-_SAMPLES:])
     return quickest > max(base.usual_ns, _MATTERS * level.window_ns)
 
 
-def _cost(idle: Sequence[Judged]) -> Cost:
-    if not idle:
+@lru_cache(maxsize=4)  # it is asked for several times a trial
+def _cost(level: Level, count: int) -> Cost:
+    """By the latest of the level's first `count` idle reads."""
+    if not (idle := level.idle[max(0, count - _SAMPLES) : count]):
         return Cost(0, 0, 0)
-    reads = sorted(map(_latency, idle))
+    reads = sorted(max(1.0, each.latency_ns) for each in idle)
     quarter, typical = len(reads) // 4, median_low(reads)
     # For log-normal reads, the quartiles' ratio squared is 2.7 standard deviations.
     spread = min(max(_LEAST_SPREAD, (reads[~quarter] / reads[quarter]) ** 2), _MOST_SPREAD)
     drain = sorted(each.seen.remaining_ns for each in idle)[quarter]
     return Cost(typical, typical * spread, drain)
-
-
-def _latency(trial: Judged) -> float:
-    return max(1.0, *(each.latency_ns for each in trial.figures_by_rank))

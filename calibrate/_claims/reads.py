@@ -102,7 +102,7 @@ class ReadClaim(Claim):
 
     def own_cost_trial(self, evidence: Evidence) -> Request | None:
         """The read may cost more at this size, with nothing to wait for."""
-        if read_costs.is_known(evidence, evidence.size):
+        if read_costs.is_known(evidence):
             return None
         return Request(evidence.size, CONTROL, idle=True)
 

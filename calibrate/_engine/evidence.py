@@ -100,11 +100,11 @@ class Evidence:
     def idle_latency_ns(self) -> float:
         """What the suspect takes with the least work there is, or none."""
         trials = (self.smallest.idle or self.smallest.trials)[-2 * RECENT :]
-        return max(1.0, median_low([_latency(each) for each in trials] or [0]))
+        return max(1.0, median_low([each.latency_ns for each in trials] or [0]))
 
     @property
     def clean_latency_ns(self) -> float:
-        return max(1.0, median([_latency(each) for each in self.tally.run] or [0]))
+        return max(1.0, median([each.latency_ns for each in self.tally.run] or [0]))
 
     def since_last_subject(self, trials: list[Judged]) -> list[Judged]:
         last = self.subjects[-1].number if self.subjects else 0
@@ -114,7 +114,3 @@ class Evidence:
         """Fresh for each trial. The nanoseconds of the first seed it, so a model repeats itself."""
         first = self.trials[0].seen.span_ns if self.trials else 0
         return Random(f"{first} {len(self.trials)} {purpose}")
-
-
-def _latency(trial: Judged) -> float:
-    return max(each.latency_ns for each in trial.figures_by_rank)

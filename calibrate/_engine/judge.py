@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures
@@ -49,7 +50,12 @@ class Judged:
     def is_held(self) -> bool:
         return bool(self.held_ranks)
 
-    @property
+    @cached_property
+    def latency_ns(self) -> float:
+        """On the slowest rank."""
+        return max(each.latency_ns for each in self.figures_by_rank)
+
+    @cached_property
     def overran(self) -> bool:
         return 0 < self.request.overrun_ns < self.figures.delay_ns
 

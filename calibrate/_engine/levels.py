@@ -8,11 +8,13 @@ from statistics import median, median_low
 
 from calibrate._engine.claim import HIDDEN, MISSED, SEEN, Figures
 from calibrate._engine.judge import Judged
+from calibrate._model.units import MS
 
 RECENT = 7  # an estimate is the median of this many trials, so that it follows a clock ramp
 OUTVOTE_A_STALL = 3  # the fewest samples whose median one stall cannot move
 
 _QUEUEING_SHARE = 0.5  # of a window; jitter alone seldom makes trials that much shorter
+_LEAST_QUEUEING_NS = 1 * MS  # a lost turn on a core costs at least this
 _QUEUEING_SAMPLES = 20
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
@@ -81,10 +83,13 @@ class Level:
         typical = median_low([end for end, how in ends if how == SEEN] or [0])
         second_shortest = sorted(end for end, _ in ends)[1]  # the shortest may be jitter
         queueing = min(typical - second_shortest, self.window_ns)
-        self.queueing_ns = queueing if queueing > _QUEUEING_SHARE * self.window_ns else 0.0
+        is_queueing = queueing > max(_QUEUEING_SHARE * self.window_ns, _LEAST_QUEUEING_NS)
+        self.queueing_ns = queueing if is_queueing else 0.0
 
 
 def _fastest(trial: Judged) -> Figures:
+    if len(trial.figures_by_rank) == 1:
+        return trial.figures
     return min(trial.figures_by_rank, key=lambda each: (each.end != MISSED, each.window_ns))
 
 
