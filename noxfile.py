@@ -14,7 +14,16 @@ CALIBRATION_FAILURE = 75
 # Pinned, because the tests need only gloo, and a CPU build of this release is enough.
 TORCH = "torch==2.13.0"
 RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH)
-BENCHMARKS = ("comparison", "rare_waits", "claims", "bugs", "costs", "accuracy", "search")
+BENCHMARKS = (
+    "comparison",
+    "rare_waits",
+    "claims",
+    "bugs",
+    "costs",
+    "error_rates",
+    "accuracy",
+    "search",
+)
 MATRIX = [
     nox.param(python, pytest, id=f"{python}-pytest{pytest}")
     for python in ("3.9", "3.10", "3.11", "3.12", "3.13")

@@ -73,6 +73,10 @@ class Device:
             "pending_after": began + read < seen_end,
         }
 
+    def work(self, size):
+        launch, work = self._launch_and_work(size)
+        return max(0, self.late_start + work - launch)
+
     def _launch_and_work(self, size):
         if self.shape:
             launch, work = self.shape(**size)

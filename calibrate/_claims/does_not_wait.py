@@ -134,13 +134,11 @@ class DoesNotWait(reads.ReadClaim):
 
     def _unread_start(self, evidence: Evidence) -> Request | None:
         """The run's reads let the work start first. These cover the time before that."""
-        last, since = (
-            evidence.subjects[-1].request,
-            evidence.tally.run[-evidence.tally.needed].number,
-        )
+        last = evidence.subjects[-1].request
         overhead_share = min(1.0, evidence.overhead_ns / max(1, last.window_ns))
-        wanted = max(1, int(_READS_BEFORE_THE_START * overhead_share + 1 / 2))
-        made = sum(t.request.position < 0 and t.number > since for t in evidence.subjects)
+        wanted = max(1, round(_READS_BEFORE_THE_START * overhead_share))
+        # A probe's pilots read at the launch too. A slow one has been followed up already.
+        made = sum(t.request.position < 0 and not t.request.idle for t in evidence.level.trials)
         if made >= wanted:
             return None
         aim = Aim(last.window_ns, last.at_limit, None, is_bet=False)

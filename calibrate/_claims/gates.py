@@ -86,7 +86,11 @@ class Gated(Claim):
 
     def prove_the_gate(self, evidence: Evidence) -> Request | None:
         """The work may be pending only because it is slow. Sleep until it would have ended."""
-        proofs = [each for each in evidence.diagnoses if each.request.hold_ns]
+        proofs = [
+            each
+            for each in evidence.diagnoses
+            if each.request.hold_ns and not each.request.tolerance_ns
+        ]
         if sum(each.figures.outcome != _LAUNCH_BLOCKED for each in proofs) >= _PROOFS:
             return None
         lead = _USUAL_MULTIPLE * evidence.span_ns(evidence.smallest) + _SHORTEST_SLEEP_NS

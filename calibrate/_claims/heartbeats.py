@@ -19,11 +19,13 @@ _PLANTED_SEEN, _PLANTED_MISSED = "planted-seen", "planted-missed"
 
 _FINEST_TOLERANCE_NS = 500 * US  # a shorter hold can fall between two beats
 _LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
-_LONG_ABSENCE_NS = 40 * MS  # two time slices
+_LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
 _PLANTED_OVER_NS = 350 * US  # a planted fault exceeds the tolerance by a beat at the least
 _SAME_TOLERANCE = 1.3  # one planted fault speaks for tolerances down to this much finer
 _MISSES_PER_TOLERANCE = 3  # of a planted fault, before the window is lengthened
-_MOST_MISSES = 15
+_LENGTHENING = 2.5
+_MOST_MISSES = 18  # by then the tolerance has been at its widest for two rounds
+_BUSY_SHARE = 1 / 4  # of a call, in CPU time; the heartbeat alone takes less
 _WITNESSES = 3  # tries to catch the guilty line
 
 
@@ -51,13 +53,13 @@ class HeartbeatClaim(Claim):
             return figures._replace(
                 standing=SLOW, outcome=SLOW, to_the_end=2 * figures.net_ns > window
             )
-        if request.window_ns and window < ROOM * request.tolerance_ns:
+        # Even the briefest call can show that it has no stall, but not that it holds no share.
+        is_a_share = request.tolerance_ns < self.innocent_ns
+        if is_a_share and window < ROOM * request.tolerance_ns:
             return figures._replace(standing=VOID, outcome="too-short")
-        return (
-            figures._replace(standing=VOID, outcome=STALLED)
-            if _was_away(seen, request)
-            else figures
-        )
+        if _was_away(seen, request):
+            return figures._replace(standing=VOID, outcome=STALLED)
+        return figures
 
     def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
         is_sized = phase == CALIBRATION and evidence.limits.sized
@@ -65,30 +67,32 @@ class HeartbeatClaim(Claim):
         return Request(size, phase, tolerance_ns=round(tolerance))
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        if not evidence.limits.sized:
-            return Request(evidence.size, EVIDENCE, tolerance_ns=round(self.innocent_ns))
+        sized = evidence.limits.sized
+        tolerance = self._tolerance(evidence, aim.window_ns) if sized else self.innocent_ns
         return Request(
             evidence.size,
             EVIDENCE,
             window_ns=round(aim.window_ns),
-            at_limit=aim.at_limit,
-            tolerance_ns=round(self._tolerance(evidence, aim.window_ns)),
+            at_limit=aim.at_limit and sized,
+            tolerance_ns=round(tolerance),
         )
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         """Of the same size, so that the set-up before it is the same too."""
-        calls = sorted(each.seen.call_ns for each in evidence.level.trials[-RECENT:])
+        recent = [each.seen for each in evidence.level.trials[-RECENT:]]
+        calls = sorted(seen.call_ns for seen in recent)
         as_long = max(ROOM * median(calls), *calls[-2:-1], 0)
         # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
-        is_blind = evidence.trials[-1].seen.queued_ns is None
-        return Request(subject.size, CONTROL, idle=True, lead_ns=round(as_long), crowded=is_blind)
+        takes_a_core = any(seen.cpu_ns > _BUSY_SHARE * seen.call_ns for seen in recent[-2:])
+        crowded = takes_a_core and recent[-1].queued_ns is None
+        return Request(subject.size, CONTROL, idle=True, lead_ns=round(as_long), crowded=crowded)
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
         """No clean trial counts until the heartbeat has reported a fault just over its tolerance."""
-        tolerance = subject.tolerance_ns
-        if any(
-            t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance
-            for t in _planted(evidence, _PLANTED_SEEN)
+        tolerance, seen = subject.tolerance_ns, _planted(evidence, _PLANTED_SEEN)
+        # A bet follows real gaps that the heartbeat has reported.
+        if subject.bar_ns or any(
+            t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance for t in seen
         ):
             return None
         planted = round(max(ROOM * tolerance, tolerance + _PLANTED_OVER_NS))
@@ -99,20 +103,14 @@ class HeartbeatClaim(Claim):
         if not evidence.limits.sized:
             return 0.0
         lengthenings = len(_planted(evidence, _PLANTED_MISSED)) // _MISSES_PER_TOLERANCE
-        finest = min(_FINEST_TOLERANCE_NS * 2.5**lengthenings, self.innocent_ns)
+        finest = min(_FINEST_TOLERANCE_NS * _LENGTHENING**lengthenings, self.innocent_ns)
         return evidence.limits.margin * finest
 
     def broken(self, evidence: Evidence) -> Decision | None:
         missed = _planted(evidence, _PLANTED_MISSED)
         if len(missed) >= _MOST_MISSES:
             return self._blind(missed[-1])
-        controls = compared_controls(evidence, RECENT)
-        is_stalled = controls and above_the_controls(evidence) > ROOM * self.innocent_ns
-        if is_stalled and max(t.figures.net_ns for t in evidence.slow[-2:]) < above_the_controls(
-            evidence
-        ):
-            return self._bystander(median(each.figures.net_ns for each in controls))
-        return None
+        return self._bystander(evidence) if evidence.slow else None
 
     def witness(self, evidence: Evidence) -> Request | None:
         """Looking for the line changes the gap, so it takes a trial of its own."""
@@ -155,12 +153,24 @@ class HeartbeatClaim(Claim):
             "Run without anything that patches the clock, sleep or threads, and with a core free.",
         )
 
-    def _bystander(self, gap_ns: float) -> Decision:
+    def _bystander(self, evidence: Evidence) -> Decision | None:
+        """Controls keep stalling, and in a window long enough to show more, so do the calls."""
+        gaps = [each.figures.net_ns for each in compared_controls(evidence, RECENT)]
+        stalls = [each for each in gaps if each > self.innocent_ns]
+        if len(stalls) < 2 or evidence.tally.convicts:
+            return None
+        gap, last = median(stalls), evidence.slow[-1]
+        is_long = last.figures.window_ns >= evidence.limits.margin * gap
+        can_grow = evidence.limits.sized and not (is_long or last.request.at_limit)
+        if can_grow or max(t.figures.net_ns for t in evidence.slow[-2:]) >= above_the_controls(
+            evidence
+        ):
+            return None
         return failure(
             "host-contention",
-            f"The heartbeat also stalls for {duration(gap_ns)} when the call is not made:"
-            " something else in this process or on this host holds it up.",
-            (gap_ns, self.innocent_ns, NS),
+            f"In {len(stalls)} of {len(gaps)} controls the heartbeat stalled for {duration(gap)} with"
+            " no call made: something else in this process or on this host holds it up.",
+            (gap, self.innocent_ns, NS),
             "Stop the other busy threads and tasks for as long as the check runs.",
         )
 
@@ -176,8 +186,8 @@ def _was_away(seen: Beats, request: Request) -> bool:
     """Whether an excused gap was long enough to hide a fault."""
     if seen.gap_ns - (seen.queued_ns or 0) > request.tolerance_ns:
         return True
-    longest = min(seen.call_ns / 2, _LONG_ABSENCE_NS) if request.window_ns else _LONG_ABSENCE_NS
-    return seen.gap_ns > max(longest, request.tolerance_ns)
+    absence = min(_LONG_ABSENCE_SHARE * seen.call_ns, _LONG_ABSENCE_NS)
+    return seen.absent_ns > max(absence, request.tolerance_ns)
 
 
 def _planted(evidence: Evidence, outcome: str) -> list[Judged]:

@@ -17,7 +17,9 @@ from calibrate._engine.judge import Judged
 from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS
 
-_CONTROLS_PER_SUBJECT = 0.6  # a control shows stalls in its sleep and its drain too, so fewer will do
+_CONTROLS_PER_SUBJECT = (
+    0.6  # a control shows stalls in its sleep and its drain too, so fewer will do
+)
 _EXTRA_CONTROLS = 8
 _LONGEST_BURST = 20  # controls in a row, that are waited out
 _A_STALL_NS = 1 * MS  # of a control; in a shorter window, whatever outlasts that
@@ -85,7 +87,9 @@ class Account:
             reads=subject.reads,
             own_ns=round(cost.typical_ns),
             drain_ns=round(cost.drain_ns),
-            overrun_ns=round(max(min(subject.overrun_ns, _A_STALL_NS), cost.usual_ns, cost.drain_ns)),
+            overrun_ns=round(
+                max(min(subject.overrun_ns, _A_STALL_NS), cost.usual_ns, cost.drain_ns)
+            ),
         )
 
     def _is_a_one_off(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import median, median_low
+from statistics import median, median_high, median_low
 
 from calibrate._engine.claim import (
     CLEAN,
@@ -78,6 +78,7 @@ class RunsConcurrently(Claim):
         excused = min(lost, max(0, (seen.queued_ns or 0) - alone_queued) // 2)
         window, end = (seen.shorter_ns, SEEN) if seen.longer_ns else (request.window_ns, "")
         ran = seen.set_up_ns + seen.longer_ns
+        lost *= bool(seen.both_ns or request.own_ns)  # a pilot has nothing to compare
         figures = Figures(VOID, STALLED, lost, lost, window, end, ran, excused)
         if figures.net_ns > request.tolerance_ns:
             return figures._replace(standing=SLOW, outcome="not-hidden", to_the_end=True)
@@ -95,8 +96,10 @@ class RunsConcurrently(Claim):
     def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
         if phase == WARM_UP:
             return Request(size, phase, runs=(BOTH,))
-        tolerance = _tolerance(evidence, window_ns) if phase == CALIBRATION else 0
-        return Request(size, phase, runs=_whole_trial(evidence), tolerance_ns=tolerance)
+        if phase == CALIBRATION:
+            warming = _warming(evidence.smallest, _tolerance(evidence, window_ns))
+            return Request(size, phase, runs=(*warming, FIRST, SECOND))
+        return Request(size, phase, runs=_whole_trial(evidence))
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         level = evidence.level
@@ -112,9 +115,7 @@ class RunsConcurrently(Claim):
         )
         if not aim.is_bet:
             return request
-        whole = [each.seen for each in level.trials if each.seen.both_ns][-RECENT:]
-        cold = max(seen.cold_ns - seen.both_ns for seen in whole)
-        warming = (COLD,) * (cold > _COLD_MATTERS * request.tolerance_ns)
+        warming = _warming(level, request.tolerance_ns)
         return replace(request, runs=(*warming, _both(evidence)))
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
@@ -167,13 +168,21 @@ class RunsConcurrently(Claim):
 
 def _tolerance(evidence: Evidence, window_ns: float) -> int:
     """Half the window. But a fixed latency that overlaps must not hide work that does not."""
-    margin, fixed = evidence.limits.margin, evidence.smallest.window_ns
+    margin, smallest = evidence.limits.margin, evidence.smallest
     tolerance = window_ns / margin
-    if window_ns >= _CLEARLY_SIZED * fixed:
-        whole = [each for each in evidence.smallest.trials if each.seen.both_ns]
-        fixed_loss = median(each.figures.delay_ns for each in whole[-RECENT:])
+    if window_ns >= _CLEARLY_SIZED * smallest.window_ns:
+        fixed = min(evidence.overhead_ns, smallest.window_ns)
+        losses = [each.figures.delay_ns for each in smallest.trials if each.seen.both_ns]
+        fixed_loss = median(losses[-RECENT:]) * fixed / max(1, smallest.window_ns)
         tolerance = min(tolerance, fixed_loss + (window_ns - fixed) / margin)
     return max(1, round(tolerance))
+
+
+def _warming(level: Level, tolerance_ns: int) -> tuple[str, ...]:
+    """A trial that cannot count as clean saves itself a run where a cold start costs little."""
+    whole = [each.seen for each in level.trials if each.seen.both_ns][-RECENT:]
+    cold = median_high([seen.cold_ns - seen.both_ns for seen in whole] or [tolerance_ns])
+    return (COLD,) * (cold > _COLD_MATTERS * tolerance_ns)
 
 
 def _whole_trial(evidence: Evidence) -> tuple[str, ...]:

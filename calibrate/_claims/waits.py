@@ -37,7 +37,7 @@ class Waits(reads.ReadClaim):
         stack="The read that returned early is at",
         suspect="read",
         work="successor",
-        delay="left",
+        delay="time left",
     )
 
     def figures(self, seen: Read, request: Request) -> Figures:
@@ -129,7 +129,7 @@ class GatedWaits(gates.Gated, Waits):
         violated="The read does not wait for the successor: {count} reads returned while it was"
         " pending, {delay} before its gate was due to open.",
         control="reads with the gate open",
-        delay="early by",
+        delay="time early",
     )
 
     def figures(self, seen: Read, request: Request) -> Figures:
@@ -144,12 +144,13 @@ class GatedWaits(gates.Gated, Waits):
         early = max(0, request.hold_ns - seen.read_ns)
         return figures._replace(standing=SLOW, outcome=_EARLY, delay_ns=early, to_the_end=True)
 
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        subject = super().subject(evidence, aim)
-        lead = 0 if subject.position < 0 else round(evidence.span_ns(evidence.smallest))
-        return self.held(
-            evidence, replace(subject, lead_ns=lead, position=min(0, subject.position))
-        )
+    def subject_at(self, evidence: Evidence, aim: Aim, position: float) -> Request:
+        """Behind a gate there are just two places: before the work has started, and after."""
+        if position < 0:
+            return self.held(evidence, super().subject_at(evidence, aim, placement.AT_LAUNCH))
+        subject = super().subject_at(evidence, aim, placement.MIDDLE)
+        lead = round(evidence.span_ns(evidence.smallest))
+        return self.held(evidence, replace(subject, lead_ns=lead))
 
     def doubt_pass(self, evidence: Evidence) -> Finding:
         # No stall makes a read return early, so even one rules a pass out.
@@ -158,18 +159,6 @@ class GatedWaits(gates.Gated, Waits):
 
     def doubt_violation(self, evidence: Evidence) -> Finding:
         return self.prove_the_gate(evidence)
-
-    def witness(self, evidence: Evidence) -> Request | None:
-        return None
-
-    def violation_notes(self, evidence: Evidence) -> list[str]:
-        later = [each.standing for each in evidence.subjects if each.request.lead_ns]
-        if SLOW in later or later.count(CLEAN) < _LATER_LOOKS:
-            return []
-        return [
-            "Only reads that followed the launch at once returned early. If the read need not wait"
-            " for work that has not started, pass started= to hold it back until then."
-        ]
 
 
 def _came_before_the_start(evidence: Evidence) -> bool:

@@ -44,9 +44,10 @@ def bar_for(
     """None unless a bet could be won now."""
     if not (suspicion and suspicion.recurring_ns) or _has_gone_quiet(evidence):
         return None
-    bar = innocent_bar(evidence)
-    if expected_delay(evidence, suspicion, window_ns) >= bar:
-        return Bar(bar, needs_end=False)
+    bar, expected = innocent_bar(evidence), expected_delay(evidence, suspicion, window_ns)
+    if expected >= bar:
+        # The higher the bar, the fewer controls reach it by chance.
+        return Bar(max(bar, expected / 2), needs_end=False)
     return _bar_at_the_limit(evidence, window_ns) if at_limit else None
 
 
@@ -74,11 +75,15 @@ def _bar_at_the_limit(evidence: Evidence, window_ns: float) -> Bar | None:
     return Bar(bar, needs_end=True) if delay >= bar else None
 
 
-def bet(evidence: Evidence, subject: Request, bar: Bar) -> Request:
+def with_bar(subject: Request, bar: Bar) -> Request:
     # A subject is held only if it is slow, so a lower bar would catch nothing but controls.
     bar_ns = max(math.ceil(bar.delay_ns), 0 if subject.hold_ns else subject.tolerance_ns)
-    subject = replace(subject, bar_ns=bar_ns, needs_end=bar.needs_end)
-    control = replace(evidence.claim.control(evidence, subject), bar_ns=bar_ns)
+    return replace(subject, bar_ns=bar_ns, needs_end=bar.needs_end)
+
+
+def bet(evidence: Evidence, subject: Request) -> Request:
+    control = evidence.claim.control(evidence, subject)
+    control = replace(control, bar_ns=subject.bar_ns, window_ns=subject.window_ns)
     # While the host is stalling, a bet would only lose the stake that a real fault needs.
     latest = compared_controls(evidence, 1)
     if not latest or latest[0].is_held:

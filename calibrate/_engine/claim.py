@@ -65,7 +65,7 @@ class Words:
     stack: str  # introduces the stack of a violation
     suspect: str  # a noun for what is timed
     work: str  # and for what makes the window
-    delay: str = "delay"  # the heading of a column of delays
+    delay: str = "delay"  # a noun for the delay, which also heads its column
 
 
 class Claim(ABC):

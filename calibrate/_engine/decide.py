@@ -85,7 +85,7 @@ def _violation(evidence: Evidence) -> Decision:
         f" {duration(held[-1].request.bar_ns)}."
     ]
     if held[-1].request.needs_end:
-        longest = duration(median(each.figures.window_ns for each in held))
+        longest = duration(max(each.figures.window_ns for each in held))
         notes.append(f"So it was in every window there is, the longest {longest}.")
     if any(each.figures.excused_ns >= each.figures.delay_ns / 100 for each in held):
         notes.append("Each delay is given less the time that was spent waiting for a core.")

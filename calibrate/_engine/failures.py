@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from statistics import median
 
-from calibrate._engine.claim import SLOW, STALLED, VOID, Finding
+from calibrate._engine.claim import CLEAN, SLOW, VOID, Finding
 from calibrate._engine.evidence import LONGEST_QUEUEING_NS, Evidence
+from calibrate._engine.judge import Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._engine.suspicion import compared_controls
 from calibrate._model.units import MS
@@ -102,18 +103,27 @@ def no_room(evidence: Evidence) -> Finding:
     """Why trials keep telling nothing, in the last window there is."""
     if finding := evidence.claim.why_void(evidence):
         return finding
-    tried = evidence.level.subjects
-    stalled = [each for each in tried if each.outcome == STALLED and each.figures.excused_ns]
-    if 2 * len(stalled) > len(tried):
-        queued = median(each.figures.excused_ns for each in stalled)
-        return failure(
-            "host-contention",
-            f"Most trials lost about {duration(queued)} waiting for a core.",
-            (len(stalled), len(tried) // 2, COUNT),
-            "Leave a core free for each busy thread of the check.",
-        )
+    if queued := _mostly_queued(evidence.level.subjects):
+        return queued
     window = evidence.level.window_ns
     return too_short(evidence, window, is_flat=size_made_no_difference(evidence))
+
+
+def _mostly_queued(trials: list[Judged]) -> Decision | None:
+    """Only the kernel's accounts can show that a core was lacking."""
+    queued = [
+        each.figures.excused_ns
+        for each in trials
+        if each.standing != CLEAN and each.figures.excused_ns > each.figures.net_ns
+    ]
+    if 2 * len(queued) <= len(trials):
+        return None
+    return failure(
+        "host-contention",
+        f"Most trials lost about {duration(median(queued))} waiting for a core.",
+        (len(queued), len(trials) // 2, COUNT),
+        "Leave a core free for each busy thread of the check.",
+    )
 
 
 def too_short(evidence: Evidence, window_ns: float, *, is_flat: bool, bound: str = "") -> Decision:
@@ -135,6 +145,8 @@ def limited(evidence: Evidence, found: str, measured_ns: float, needed_ns: float
 
 def _stays_slow(evidence: Evidence) -> Decision:
     slow = [each for each in evidence.level.subjects if each.standing == SLOW]
+    if queued := _mostly_queued(slow):
+        return queued
     delay = median(each.figures.net_ns for each in slow)
     window = median(each.figures.window_ns for each in slow)
     bar = evidence.claim.innocent_ns
@@ -148,7 +160,7 @@ def _controls_are_as_slow(evidence: Evidence) -> Decision:
     controls = [each for each in evidence.controls if each.request.bar_ns]
     delay = min((each.figures.net_ns for each in evidence.slow[-OUTVOTE_A_STALL:]), default=0)
     as_slow = sum(each.is_held or each.figures.net_ns >= delay for each in controls)
-    also = f": so were {as_slow} of {len(controls)} controls ({evidence.claim.words.control})"
+    also = f": {as_slow} of {len(controls)} controls ({evidence.claim.words.control}) were slow too"
     return failure(
         "too-noisy",
         f"The slow trials cannot be told from noise{also if as_slow else ''}.",

@@ -43,9 +43,11 @@ def plan(evidence: Evidence, profile: Calibration | None) -> Request:
     bar = bar or betting.bar_for(evidence, suspicion, window, at_limit=at_limit)
     aim = Aim(window, at_limit, suspicion.slowest if suspicion else None, is_bet=bool(bar))
     subject = claim.subject(evidence, aim)
+    if bar:
+        subject = betting.with_bar(subject, bar)
     if preparation := claim.preparation(evidence, subject):
         return preparation
-    return betting.bet(evidence, subject, bar) if bar else subject
+    return betting.bet(evidence, subject) if bar else subject
 
 
 def _baseline(evidence: Evidence, profile: Calibration | None) -> Request | None:

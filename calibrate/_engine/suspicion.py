@@ -15,8 +15,9 @@ from calibrate._engine.judge import Judged
 from calibrate._model.request import Request
 
 _LATEST = 5  # slow trials, from which the delay is estimated
+_LATEST_CONTROLS = 10
 _OVER_THE_BAR = 1.1  # so that jitter leaves most delays above it
-_OVER_THE_CONTROLS = 1.3  # a bar that the controls usually reach could never convict
+_OVER_THE_CONTROLS = 1.3  # a bar that the controls often reach could never convict
 _SAME_DEADLINE = 1.25  # a gate's deadlines within this factor are one setting
 
 
@@ -42,13 +43,14 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
 
 
 def innocent_bar(evidence: Evidence) -> float:
-    """A delay that neither correct work nor the controls' usual lot explains."""
+    """A delay that neither correct work nor the host explains."""
     return max(evidence.claim.innocent_ns, above_the_controls(evidence))
 
 
 def above_the_controls(evidence: Evidence) -> float:
-    latest = [each.figures.net_ns for each in compared_controls(evidence, _LATEST)]
-    return _OVER_THE_CONTROLS * median_low(latest + [0.0] * (_LATEST - len(latest)))
+    """Over any delay that the latest controls have had more than once."""
+    delays = [each.figures.net_ns for each in compared_controls(evidence, _LATEST_CONTROLS)]
+    return _OVER_THE_CONTROLS * sorted([0.0, 0.0, *delays])[-2]
 
 
 def compared_controls(evidence: Evidence, count: int) -> Sequence[Judged]:

@@ -37,7 +37,7 @@ class Gaps:
 
     def __init__(self, own: Sequence[RunQueue]) -> None:
         self.longest = Gap()
-        self.began = self.ended = self.due = 0
+        self.began = self.ended = self.due = self._absent_ns = 0
         self._own, self._queues = len(own), [*own]
         self._totals: list[int] = []
 
@@ -47,6 +47,7 @@ class Gaps:
         self._workers = [caller, *holders]
         self._at_start = [queue.total_ns() for queue in self._workers]
         self._totals = [queue.total_ns() for queue in self._queues]
+        self._cpu_ns = -time.process_time_ns()
         now = clock()
         self.due = max(self.due, now)
         self.began = now
@@ -62,7 +63,7 @@ class Gaps:
         if only_slept and own < PERIOD_NS and self._queues[0].is_known:
             own = late  # nothing held it up but its own timer, as when a hypervisor is slow
         gap = Gap(min(end, self.due), late, own, min(late, max(queued[self._own :], default=0)))
-        self.due = clock() + PERIOD_NS
+        self.due, self._absent_ns = clock() + PERIOD_NS, max(self._absent_ns, late)
         is_longest = gap.unexplained_ns >= self.longest.unexplained_ns
         self.longest = gap if is_longest else self.longest
         return is_longest
@@ -70,6 +71,7 @@ class Gaps:
     def end(self) -> None:
         """The call has returned."""
         self.ended = clock()
+        self._cpu_ns += time.process_time_ns()
         queued = (queue.total_ns() - at for queue, at in zip(self._workers, self._at_start))
         self._call_queued_ns = max(queued)
 
@@ -80,9 +82,11 @@ class Gaps:
             queued_ns=gap.queued_ns if self._queues[0].is_known else None,
             call_ns=self.ended - self.began,
             call_queued_ns=self._call_queued_ns,
+            cpu_ns=self._cpu_ns,
             gap_ns=gap.length_ns,
             gap_began_ns=max(0, gap.began - self.began),
             holder_queued_ns=gap.holder_queued_ns,
+            absent_ns=self._absent_ns,
         )
 
 

@@ -77,9 +77,11 @@ class Beats(Measurement):
 
     call_ns: int = 0
     call_queued_ns: int = 0  # of the call, spent waiting for a core
+    cpu_ns: int = 0  # the whole process's, during the call
     gap_ns: int = 0
     gap_began_ns: int = 0  # from the start of the call
     holder_queued_ns: int = 0  # of the gap, by a thread that may have had the GIL
+    absent_ns: int = 0  # the longest gap of all, even if the run queue explains it
     can_be_held: bool = True  # false for the GIL of a Python that has none
 
     @property

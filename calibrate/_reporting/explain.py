@@ -106,5 +106,5 @@ def _trials(data: Data) -> list[str]:
 
 
 def _window(trial: Data) -> str:
-    bound = "<= " if trial["window_is_bound"] and trial["window_ns"] else ""
+    bound = "<= " if trial["window_end"] in ("hidden", "missed") and trial["window_ns"] else ""
     return bound + duration(trial["window_ns"] or None)

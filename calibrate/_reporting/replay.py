@@ -7,7 +7,6 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from calibrate._claims import claim_named
-from calibrate._engine.claim import HIDDEN, MISSED
 from calibrate._engine.decide import decide
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
@@ -23,7 +22,7 @@ _RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_af
 
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
     """`request` and `by_rank` hold only what differs from the defaults."""
-    request, figures = trial.request, trial.figures
+    request, figures, is_control = trial.request, trial.figures, trial.request.phase == CONTROL
     asked = {key: getattr(request, key) for key in _DEFAULTS}
     return {
         "trial": trial.number,
@@ -33,11 +32,12 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
         "outcome": trial.outcome,
         "standing": trial.standing,
         "window_ns": round(figures.window_ns),
-        "window_is_bound": figures.end in (HIDDEN, MISSED),
+        "window_end": figures.end,
         "delay_ns": round(figures.net_ns),
         "excused_ns": round(figures.excused_ns),
-        "tolerance_ns": None if request.phase == CONTROL else request.tolerance_ns or None,
+        "tolerance_ns": None if is_control else request.tolerance_ns or None,
         "bar_ns": request.bar_ns or None,
+        "subject_window_ns": request.window_ns if request.bar_ns and is_control else None,
         "launch_ns": trial.seen.set_up_ns,
         **dict(zip(_RECORDED, _as_recorded(trial))),
         "elapsed_ns": trial.elapsed_ns,

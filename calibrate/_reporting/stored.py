@@ -45,6 +45,7 @@ class _Trial(Struct):
     window_ns: Figure = 0
     delay_ns: Figure = 0
     tolerance_ns: Optional[Figure] = None
+    subject_window_ns: Optional[Figure] = None
     bar_ns: Optional[Figure] = None
 
 

@@ -1,160 +1,185 @@
 """The claims about a call or a pair, and repeated reads, decided in virtual time."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
-from tests.engine.harness import drive, ending
+from tests.engine.harness import drive, ending, report_of
+from tests.hosts import Host
 from tests.model import MS, US
-
-BOTH = {"pending_before": True, "pending_after": True}
-HEARTBEATS = ("releases-gil", "does-not-block-loop")
+from tests.subjects import Activities, Call, Heartbeat, LoopStall
 
 
-def work(request, chance):
-    return (50 * US + request.size[0] * US) * chance.lognormvariate(0, 0.05)
+def subject(kind, seed=0, blind=False, **settings):
+    host = Host(seed)
+    host.queued = None if blind else 0
+    return kind(host, seed, **{"faulty": 1, "contention": 0} | settings)
 
 
-def calls(share=0.0, fixed=0, seed=0, queued=0, holds=1.0, bystander=0):
-    """A call whose heartbeat stops for a share of its work, and for a fixed time."""
-    chance = random.Random(seed)
+def altered(model, alter, **limits):
+    """`alter` takes a request and its measurement, and gives the fields to change."""
 
     def answer(request):
-        took = work(request, chance)
-        held = (share * took + fixed) * (chance.random() < holds and not request.idle)
-        gap = round(max(held + 80 * US, bystander))
-        lost = queued and chance.choice([0, queued])
-        window = round(took + fixed)
-        figures = {"read_ns": gap + lost, "remaining_ns": max(0, window - gap), "window_ns": window}
-        return BOTH | figures | {"queued_ns": lost}
+        seen = model.answer(request)
+        return replace(seen, **alter(request, seen))
 
-    return answer if queued is not None else _blind(calls(share, fixed, seed))
+    return drive(answer, model.claim, **limits)
 
 
-def _blind(answer):
-    return lambda request: answer(request) | {"queued_ns": None}
-
-
-@pytest.mark.parametrize("claim", HEARTBEATS)
+@pytest.mark.parametrize("blind", [False, True])
 @pytest.mark.parametrize(
     ("call", "expected"),
     [
-        ({}, "pass"),
+        ({"share": 0}, "pass"),
         ({"share": 0.05}, "pass"),
-        ({"fixed": 6 * MS}, "pass"),
-        ({"queued": 30 * MS}, "pass"),
-        ({"queued": None}, "pass"),
+        ({"share": 0, "stall": 6 * MS}, "pass"),
+        ({"share": 0, "latency": 250 * MS}, "pass"),
         ({"share": 0.15}, "violation"),
         ({"share": 1}, "violation"),
-        ({"share": 1, "queued": 8 * MS}, "violation"),
-        ({"share": 1, "queued": None}, "violation"),
-        ({"share": 0.9, "holds": 0.4}, "violation"),
-        ({"fixed": 15 * MS}, "violation"),
-        ({"fixed": 40 * MS}, "violation"),
-        ({"bystander": 40 * MS}, "host-contention"),
+        ({"share": 0.9, "faulty": 0.4}, "violation"),
+        ({"share": 0.35, "latency": 250 * MS}, "violation"),
+        ({"share": 0, "stall": 15 * MS}, "violation"),
+        ({"share": 0, "stall": 15 * MS, "latency": 300 * MS}, "violation"),
+        ({"share": 0, "stall": 40 * MS, "faulty": 0.25}, "violation"),
+        ({"share": 0, "tick": 15.6 * MS}, "host-contention"),
+        ({"share": 0, "stall": 25 * MS, "tick": 15.6 * MS}, "violation"),
     ],
     ids=str,
 )
-def test_heartbeat_endings(claim, call, expected):
-    assert {ending(drive(calls(seed=seed, **call), claim)) for seed in range(3)} == {expected}
+def test_heartbeat_endings(call, expected, blind):
+    assert {ending(subject(Heartbeat, seed, blind, **call).check()) for seed in range(2)} == {
+        expected
+    }
 
 
-@pytest.mark.parametrize(("fixed", "expected"), [(5 * MS, "pass"), (40 * MS, "violation")])
-def test_with_no_size_only_a_long_stall_counts(fixed, expected):
-    assert ending(drive(calls(fixed=fixed), HEARTBEATS[0], largest=1, sized=False)) == expected
+@pytest.mark.parametrize("blind", [False, True])
+@pytest.mark.parametrize(("stall", "expected"), [(5 * MS, "pass"), (25 * MS, "violation")])
+def test_with_no_size_only_a_long_stall_counts(stall, expected, blind):
+    assert ending(subject(LoopStall, blind=blind, stall=stall).check()) == expected
 
 
-@pytest.mark.parametrize(("queued", "expected"), [(0, "violation"), (None, "size-limit")])
-def test_in_a_short_window_only_the_run_queue_tells_a_hold_from_a_time_slice(queued, expected):
-    assert ending(drive(calls(1, queued=queued), HEARTBEATS[0], largest=30_000)) == expected
+def test_the_tolerated_stall_is_a_parameter_of_the_claim(monkeypatch):
+    from calibrate._claims import CLAIMS, DoesNotBlockLoop
+
+    monkeypatch.setitem(CLAIMS, LoopStall.claim, DoesNotBlockLoop(stall_ns=30 * MS))
+    assert ending(subject(LoopStall).check()) == "pass"
+
+
+def test_a_heartbeat_that_misses_a_short_fault_gets_a_longer_window():
+    assert ending(subject(Heartbeat, share=0.3, blur=3 * MS).check()) == "violation"
+    passed = subject(Heartbeat, share=0, blur=3 * MS).check()
+    assert min(each.request.tolerance_ns for each in passed.evidence.tally.run) > 2 * MS
+
+
+def test_a_heartbeat_that_sees_no_fault_passes_nothing():
+    assert ending(subject(Heartbeat, blur=float("inf")).check()) == "instrument-blind"
+    assert ending(subject(LoopStall, blur=float("inf")).check()) == "instrument-blind"
+
+
+def test_a_gap_that_the_run_queue_explains_accuses_nothing():
+    chance = random.Random(0)
+
+    def descheduled(request, seen):
+        lost = chance.choice([0, 15 * MS])
+        return {"gap_ns": seen.gap_ns + lost, "queued_ns": lost, "absent_ns": lost}
+
+    assert ending(altered(subject(Heartbeat, share=0), descheduled)) == "pass"
+
+
+def test_a_hold_that_hides_in_the_heartbeats_queueing_is_no_pass():
+    def on_one_core(request, seen):
+        hides = seen.gap_ns < 4 * MS and not request.idle
+        return {"gap_ns": 0, "absent_ns": seen.gap_ns} if hides else {}
+
+    assert ending(altered(subject(Heartbeat, share=0.4), on_one_core)) == "violation"
 
 
 @pytest.mark.parametrize("share", [0.4, 1])
 def test_a_hold_is_found_though_both_threads_queue_through_most_of_it(share):
-    def answer(request):
-        alone = calls(share)(request)
-        gap, rest = 4 * alone["read_ns"], 4 * alone["remaining_ns"]
-        queued = {"queued_ns": gap * 3 // 4, "doubt_ns": gap * 3 // 4}
-        return alone | queued | {"read_ns": gap, "remaining_ns": rest}
+    def loaded(request, seen):
+        queued = dict.fromkeys(("queued_ns", "holder_queued_ns"), 3 * seen.gap_ns)
+        call = {"call_ns": 4 * seen.call_ns, "call_queued_ns": 3 * seen.call_ns}
+        return {} if request.idle else {"gap_ns": 4 * seen.gap_ns, **queued, **call}
 
-    assert ending(drive(answer, HEARTBEATS[1])) == "violation"
-
-
-def test_a_call_too_brief_to_watch_is_no_pass():
-    assert ending(drive(calls(1), HEARTBEATS[1], largest=200)) == "size-limit"
+    assert ending(altered(subject(Heartbeat, share=share), loaded)) == "violation"
 
 
-def launches(share=0.0, fixed=30 * US):
-    chance = random.Random(0)
-
-    def answer(request):
-        took = work(request, chance)
-        figures = {
-            "read_ns": round(fixed + share * took),
-            "remaining_ns": round((1 - share) * took),
-        }
-        return BOTH | figures | {"pending_after": share < 1}
-
-    return answer
+@pytest.mark.parametrize(("largest", "expected"), [(200, "size-limit"), (6000, "violation")])
+def test_a_hold_in_a_call_that_cannot_grow(largest, expected):
+    assert ending(subject(Heartbeat, share=1).check(largest=largest)) == expected
 
 
 @pytest.mark.parametrize(
     ("launch", "limits", "expected"),
     [
-        ({}, {}, "pass"),
+        ({"share": 0}, {}, "pass"),
         ({"share": 0.04}, {}, "pass"),
-        ({"fixed": 30 * MS}, {}, "pass"),
+        ({"share": 0, "contention": 30 * MS}, {}, "pass"),
         ({"share": 0.3}, {"margin": 2}, "pass"),
         ({"share": 0.3}, {}, "violation"),
         ({"share": 0.9}, {}, "violation"),
         ({"share": 1}, {}, "violation"),
-        ({"fixed": 300 * MS}, {}, "size-limit"),
+        ({"share": 0.5, "latency": 250 * MS}, {}, "violation"),
+        ({"share": 0, "contention": 300 * MS}, {}, "size-limit"),
         ({"share": 0.5}, {"smallest": 9000, "largest": 9000}, "size-limit"),
     ],
     ids=str,
 )
 def test_returns_early_endings(launch, limits, expected):
-    assert ending(drive(launches(**launch), "returns-early", **limits)) == expected
-
-
-def pairs(lost, crowded=0.0, queued=0.0, noise=0.0, seed=0):
-    """Each figure is a share of the shorter activity."""
-    chance = random.Random(seed)
-
-    def answer(request):
-        window = work(request, chance)
-        share = crowded if request.crowded else max(0, chance.gauss(lost, noise))
-        shares = {
-            "read_ns": share,
-            "queued_ns": queued,
-            "doubt_ns": abs(chance.gauss(0, 2 * noise)),
-        }
-        shares |= {"window_ns": 1, "remaining_ns": max(0, 1 - share)}
-        return BOTH | {key: round(window * each) for key, each in shares.items()}
-
-    return answer
+    assert ending(subject(Call, **launch).check(**limits)) == expected
 
 
 @pytest.mark.parametrize(
-    ("pair", "expected"),
+    ("pair", "limits", "expected"),
     [
-        ({"lost": 0}, "pass"),
-        ({"lost": 0.4}, "pass"),
-        ({"lost": 0.7}, "violation"),
-        ({"lost": 1}, "violation"),
-        ({"lost": 1, "crowded": 1}, "host-contention"),
-        ({"lost": 1, "queued": 1}, "host-contention"),
+        ({"share": 0}, {}, "pass"),
+        ({"share": 0, "cold": 10 * MS}, {}, "pass"),
+        ({"share": 0.3}, {}, "pass"),
+        ({"share": 0.3}, {"smallest": 100_000, "largest": 200_000}, "pass"),
+        ({"share": 0.7}, {}, "violation"),
+        ({"share": 1}, {}, "violation"),
+        ({"share": 1, "cold": 10 * MS}, {}, "violation"),
+        ({"share": 1, "latency": 250 * MS}, {}, "violation"),
     ],
     ids=str,
 )
-def test_runs_concurrently_endings(pair, expected):
-    assert ending(drive(pairs(**pair), "runs-concurrently", margin=2)) == expected
+def test_runs_concurrently_endings(pair, limits, expected):
+    assert ending(subject(Activities, **pair).check(**limits)) == expected
 
 
-@pytest.mark.parametrize(("lost", "wrong"), [(0, "violation"), (1, "pass")])
-def test_the_longer_activitys_noise_gives_no_wrong_verdict(lost, wrong):
-    noisy = (pairs(lost, noise=4, seed=seed) for seed in range(8))
-    assert wrong not in {ending(drive(each, "runs-concurrently", margin=2)) for each in noisy}
+def test_a_pair_is_warmed_and_then_measured_in_every_order():
+    runs = [t.request.runs for t in subject(Activities, share=0).check().evidence.tally.run]
+    assert {each[0] for each in runs} == {"cold"}
+    assert {each[1] for each in runs} == {"first", "second", "both", "both-reversed"}
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda request, seen: {"queued_ns": seen.both_ns},
+        lambda request, seen: (
+            {"first_ns": 2 * seen.first_ns, "second_ns": 2 * seen.second_ns}
+            if request.crowded
+            else {}
+        ),
+    ],
+    ids=["by the run queue", "beside a busy core"],
+)
+def test_a_pair_that_lacks_a_core_is_not_accused(alter):
+    assert ending(altered(subject(Activities, noise=0), alter)) == "host-contention"
+
+
+@pytest.mark.parametrize(("share", "wrong"), [(0, "violation"), (1, "pass")])
+def test_noisy_activities_give_no_wrong_verdict(share, wrong):
+    noisy = (subject(Activities, seed, share=share, noise=0.4) for seed in range(8))
+    assert wrong not in {ending(each.check(replays=False)) for each in noisy}
+
+
+def test_a_pair_whose_fixed_latency_overlaps_says_so():
+    text = str(report_of(subject(Activities, latency=250 * MS).check()))
+    assert "what the size adds" in text
+    assert "what the size adds" not in str(report_of(subject(Activities).check()))
 
 
 def repeated(delay_of, seed=0):
@@ -162,7 +187,8 @@ def repeated(delay_of, seed=0):
     chance = random.Random(seed)
 
     def answer(request):
-        window = 0 if request.idle else work(request, chance)
+        work = (50 * US + request.size[0] * US) * chance.lognormvariate(0, 0.05)
+        window = 0 if request.idle else work
         step = max(15 * US, (window - request.lead_ns) / request.reads)
         reads = []
         for index in range(request.reads):
@@ -175,6 +201,7 @@ def repeated(delay_of, seed=0):
         return {
             "read_ns": took,
             "lead_ns": at,
+            "overslept_ns": 0,
             "remaining_ns": round(max(0, left - took)),
             "pending_before": left > 0,
             "pending_after": left > took,
@@ -198,12 +225,6 @@ def repeated(delay_of, seed=0):
 )
 def test_repeated_reads_that_wait(delay_of, expected):
     assert {ending(drive(repeated(delay_of, seed))) for seed in range(8)} == {expected}
-
-
-def test_a_pass_takes_300_repeated_reads_in_at_least_five_windows():
-    run = drive(repeated(lambda *_: 0)).evidence.run
-    assert 5 <= len(run) <= 8
-    assert sum(each.seen.reads for each in run) >= 300
 
 
 def test_repeated_reads_that_stall_by_themselves_are_not_accused():

@@ -47,7 +47,7 @@ DEVICES = {
     "waits for a third": ({"waits": 1, "waits_for": 0.33}, VIOLATION, VIOLATION),
     "waits for a third, at the limit": (
         {"waits": 1, "waits_for": 0.33, "largest": 300_000},
-        VIOLATION,
+        "size-limit",
         VIOLATION,
     ),
     "waits for half, short": (
@@ -56,11 +56,11 @@ DEVICES = {
         VIOLATION,
     ),
     "waits at times": ({"waits": 0.4}, VIOLATION, VIOLATION),
-    "waits at times, tight": ({"waits": 0.4, **TIGHT}, "size-limit", "size-limit"),
+    "waits at times, tight": ({"waits": 0.4, **TIGHT}, VIOLATION, VIOLATION),
     "waits at times, in overhead": (
         {"waits": 0.4, "overhead": 6 * MS, "read": 1 * MS, "largest": 9000},
-        "size-limit",
-        "size-limit",
+        VIOLATION,
+        VIOLATION,
     ),
     "launch blocks": ({"launch_share": 1}, "launch-blocks", "launch-blocks"),
     "launch blocks, short": ({"launch_share": 1, "largest": 900}, "launch-blocks", "launch-blocks"),

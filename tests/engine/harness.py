@@ -2,10 +2,10 @@
 
 from calibrate import Report
 from calibrate._check.describe import Context, describe
-from calibrate._claims import CLAIMS
+from calibrate._claims import claim_named
 from calibrate._engine.experiment import Experiment
 from calibrate._model.limits import Limits
-from calibrate._model.observation import Measurement
+from calibrate._model.measurements import Measurement, Read
 from calibrate._model.options import Options
 from tests.model import assert_replays
 
@@ -13,33 +13,47 @@ from tests.model import assert_replays
 def drive(
     answer, claim="does-not-wait", largest=1 << 24, smallest=1, profile=None, replays=True, **limits
 ):
-    """`answer` takes a request, and gives `Measurement`'s fields: one dict, or one a rank."""
+    """`answer` takes a request, and gives a measurement or `record`'s figures, or one a rank."""
     gated = limits.get("gated", False)
-    limits = Limits((smallest,), (largest,), **{"sized": not gated} | limits)
-    experiment = Experiment(CLAIMS[claim].under(limits), limits)
+    margin = {"margin": 2} if claim == "runs-concurrently" else {}
+    limits = Limits((smallest,), (largest,), **{"sized": not gated} | margin | limits)
+    experiment = Experiment(claim_named(claim, gated=gated), limits)
     experiment.profile, elapsed = profile, 0
     while request := experiment.request:
-        fields = answer(request)
+        found = answer(request)
         by_rank = tuple(
-            Measurement(**_as_timed_by_us(request, f) | f)
-            for f in (fields if isinstance(fields, list) else [fields])
+            _measurement(request, each) for each in (found if isinstance(found, list) else [found])
         )
         elapsed += max(seen.span_ns for seen in by_rank)
         experiment.tell(by_rank, elapsed)
     if replays:
-        options = Options(size=(smallest, largest))
-        data = describe(Context("model", "", options), experiment.evidence, experiment.decision)
-        assert_replays(Report(data))
+        assert_replays(report_of(experiment))
     return experiment
 
 
-def _as_timed_by_us(request, fields):
-    late = max(0, fields.get("lead_ns", 0) - request.lead_ns) * fields.get("in_process", False)
-    return {"overslept_ns": late, "window_ns": request.hold_ns}
+def report_of(experiment):
+    limits = experiment.limits
+    size = (limits.smallest[0], limits.largest[0]) if limits.sized else None
+    context = Context("model", "", Options(size=size))
+    return Report(describe(context, experiment.evidence, experiment.decision))
+
+
+def _measurement(request, found):
+    if isinstance(found, Measurement):
+        return found
+    fields = {"overslept_ns": max(0, found.get("lead_ns", 0) - request.lead_ns)} | found
+    return Read(set_up_ns=fields.pop("launch_ns", 0), **fields)
 
 
 def answers_of(device):
     return lambda request: device.answer(request.size[0], request.idle, request.lead_ns)
+
+
+def timed_by_us(device, request, lead_ns=None):
+    """As `during` reports it: an idle trial first drains a successor, and so times it."""
+    lead_ns = request.lead_ns if lead_ns is None else lead_ns
+    fields = device.answer(request.size[0], request.idle, lead_ns) | {"in_process": True}
+    return fields | {"drained_ns": round(device.work(request.size[0]))} if request.idle else fields
 
 
 def decide(device, claim="does-not-wait", **limits):

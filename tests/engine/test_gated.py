@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.engine.harness import drive, ending
+from tests.engine.harness import drive, ending, report_of
 from tests.model import MS, US
 
 WINDOW = 80 * US
@@ -45,7 +45,7 @@ def one_in(count, *, inverted=False):
         (lambda: runtime(), "pass", "violation"),
         (lambda: runtime(always), "violation", "pass"),
         (lambda: runtime(one_in(8)), "violation", "violation"),
-        (lambda: runtime(one_in(18, inverted=True)), "violation", "violation"),
+        (lambda: runtime(one_in(6, inverted=True)), "violation", "violation"),
         (lambda: runtime(always, starts=WINDOW / 2), "violation", "violation"),
         (lambda: runtime(always, timeout=40 * MS), "pass", "violation"),
         (lambda: runtime(leaks=True), "gate-does-not-hold", "gate-does-not-hold"),
@@ -58,15 +58,25 @@ def test_gated_endings(make, does_not_wait, waits):
 
 
 def test_a_pass_needs_every_clean_read():
-    assert len(drive(runtime(), gated=True).evidence.run) == 20
-    assert len(drive(runtime(always), "waits", gated=True).evidence.run) == 20
+    assert len(drive(runtime(), gated=True).evidence.tally.run) == 20
+    assert len(drive(runtime(always), "waits", gated=True).evidence.tally.run) == 20 + 3
 
 
-def test_a_violation_rests_on_different_deadlines():
-    deciding = drive(runtime(always), gated=True).evidence.bet.held
-    deadlines = {each.request.hold_ns for each in deciding if each.request.hold_ns}
-    assert len(deadlines) == 3
-    assert max(deadlines) > 200 * MS
+def test_a_violation_rests_on_deadlines_beyond_any_time_slice():
+    held = drive(runtime(always), gated=True).evidence.held
+    assert len(held) >= 3
+    assert min(each.request.hold_ns for each in held) > 200 * MS
+
+
+@pytest.mark.parametrize("every", [18, 19, 20])
+def test_an_early_return_that_is_too_rare_to_convict_is_no_pass(every):
+    assert ending(drive(runtime(one_in(every, inverted=True)), "waits", gated=True)) != "pass"
+
+
+def test_early_returns_only_at_the_launch_name_started():
+    engine = drive(runtime(always, starts=WINDOW / 2), "waits", gated=True)
+    assert "started=" in str(report_of(engine))
+    assert "started=" not in str(report_of(drive(runtime(), "waits", gated=True)))
 
 
 def test_stalled_launches_are_no_failure_unless_they_keep_stalling():
@@ -112,7 +122,7 @@ def test_the_gate_is_proved_three_times_even_for_a_single_trial(claim, waits):
 def test_deadlines_allow_for_a_slow_read_and_a_slow_launch():
     engine = drive(runtime(read_ns=100 * MS, launch_ns=100 * MS), gated=True)
     assert ending(engine) == "pass"
-    for each in engine.evidence.run:
+    for each in engine.evidence.tally.run:
         assert min(each.request.hold_ns, each.request.launch_hold_ns) > 300 * MS
 
 
@@ -125,14 +135,14 @@ def test_a_control_a_little_slower_than_idle_clears_nobody():
     assert ending(drive(answer, gated=True)) == "violation"
 
 
-def test_waits_needs_two_long_reads_that_were_really_held():
+def test_waits_needs_three_long_reads_that_were_really_held():
     waiting, blocked, stalls = runtime(always), runtime(blocks=True), iter([True, True])
 
     def answer(request):
         return (blocked if request.hold_ns > 200 * MS and next(stalls, False) else waiting)(request)
 
-    clean = drive(answer, "waits", gated=True).evidence.run
-    assert sum(each.request.hold_ns > 200 * MS for each in clean) == 2
+    clean = drive(answer, "waits", gated=True).evidence.tally.run
+    assert sum(each.request.hold_ns > 200 * MS for each in clean) == 3
 
 
 @pytest.mark.parametrize("claim", ["does-not-wait", "waits"])

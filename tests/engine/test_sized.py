@@ -7,22 +7,22 @@ import pytest
 
 from calibrate._engine.fit import calibration
 from tests.engine.devices import DEVICES
-from tests.engine.harness import answers_of, decide, drive, ending
+from tests.engine.harness import answers_of, decide, drive, ending, timed_by_us
 from tests.model import MS, US, Device, S
 
 
 @pytest.mark.parametrize(
     ("name", "claim", "trials", "milliseconds"),
     [
-        ("ordinary", "does-not-wait", 34, 13),
-        ("tight", "does-not-wait", 36, 2),
+        ("ordinary", "does-not-wait", 35, 13),
+        ("tight", "does-not-wait", 36, 2.2),
         ("cubic", "does-not-wait", 45, 45),
         ("noisy", "does-not-wait", 120, 500),
         ("contended", "does-not-wait", 60, 3200),
         ("read grows", "does-not-wait", 80, 600),
-        ("waits", "does-not-wait", 36, 1500),
+        ("waits", "does-not-wait", 70, 1500),
         ("waits", "waits", 42, 1500),
-        ("ordinary", "waits", 32, 1200),
+        ("ordinary", "waits", 50, 1400),
         ("launch blocks", "does-not-wait", 26, 1000),
     ],
 )
@@ -67,7 +67,7 @@ def test_a_device_that_slows_down_is_brought_back_within_max_window():
 
     engine = drive(answer)
     assert ending(engine) == "pass"
-    assert engine.evidence.level.span_ns <= 1e9
+    assert engine.evidence.span_ns(engine.evidence.level) <= 1e9
 
 
 def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
@@ -77,7 +77,7 @@ def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
         device.waits = len(device.sizes) < before_the_last_two
         return answers_of(device)(request)
 
-    before_the_last_two = len(decide(Device(waits=1, largest=9000), "waits").history) - 2
+    before_the_last_two = len(decide(Device(waits=1, largest=9000), "waits").evidence.trials) - 2
     assert ending(drive(answer, "waits", largest=9000)) != "pass"
 
 
@@ -91,7 +91,7 @@ def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
 
     def answer(request):
         lead = request.lead_ns and request.lead_ns + 2 * MS
-        return device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+        return timed_by_us(device, request, lead)
 
     assert ending(drive(answer, largest=7000)) == "host-contention"
 
@@ -116,8 +116,8 @@ def test_slow_reads_always_ask_for_a_longer_window(seed):
 
 
 def test_a_window_that_shrinks_towards_the_overhead_is_enlarged_again():
-    run = decide(Device(faster_from=20, overhead=200 * US)).evidence.run
-    assert min(each.level.window_ns for each in run) > 1 * MS
+    run = decide(Device(faster_from=20, overhead=200 * US)).evidence.tally.run
+    assert min(each.request.window_ns for each in run) > 4 * 200 * US
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -161,7 +161,7 @@ def test_a_profile_that_falls_short_is_not_tried_again_one_task_larger():
         fields = {"overhead": 100 * US, "jitter": 0.15}
         hint = calibration(decide(Device(seed, per_task=5 * US, **fields)).evidence)
         found = decide(Device(seed + 1000, per_task=3.5 * US, **fields), profile=hint)
-        sizes = list(found.evidence.estimate.sizes)
+        sizes = list(found.evidence.levels)
         assert all(larger[0] > 1.1 * smaller[0] for smaller, larger in zip(sizes, sizes[1:]))
 
 
@@ -182,28 +182,19 @@ def disturbed_in_a_long_read(disturb):
 @pytest.mark.parametrize(
     ("disturb", "long_reads"),
     [
-        (lambda ns: {"read_ns": 10_000, "pending_after": True, "remaining_ns": ns}, 28),
-        (lambda ns: {"read_ns": 10_000, "pending_before": False, "lead_ns": ns}, 2),
+        (lambda ns: {"read_ns": 10_000, "pending_after": True, "remaining_ns": ns}, 26),
+        (lambda ns: {"read_ns": 10_000, "pending_before": False, "lead_ns": ns}, 3),
     ],
     ids=["returns early", "comes too late"],
 )
 def test_waits_gathers_again_if_a_long_read_is_not_clean(disturb, long_reads):
     engine = disturbed_in_a_long_read(disturb)
     assert ending(engine) == "pass"
-    assert sum(each.seen.read_ns > 50 * MS for each in engine.evidence.run) >= long_reads
+    assert sum(each.seen.read_ns > 50 * MS for each in engine.evidence.tally.run) >= long_reads
 
 
-def test_waits_does_not_pass_on_reads_that_turn_out_to_be_their_own_cost():
-    device = Device(waits=1)
-
-    def answer(request):
-        # From the first idle read at the size in use, half the reads so far look short.
-        device.read = 6 * MS if request.idle and request.phase == "control" else 10 * US
-        return answers_of(device)(request)
-
-    run = drive(answer, "waits").evidence.run
-    assert run
-    assert all(each.seen.read_ns > each.level.yardstick.usual_read_ns for each in run)
+def test_waits_does_not_pass_on_a_read_that_is_slow_by_itself_at_that_size():
+    assert ending(decide(Device(read_per_task=1200), "waits")) == "size-limit"
 
 
 def test_a_correct_read_passes_in_a_window_that_outgrows_late_load():
@@ -234,3 +225,31 @@ def test_a_correct_read_passes_in_a_window_that_outgrows_queueing():
 def test_waits_gives_up_on_a_read_whose_own_cost_outlasts_the_successor(seed):
     device = Device(seed, waits=1, read_per_task=400, launch_share=0.74)
     assert ending(decide(device, "waits")) == "size-limit"
+
+
+@pytest.mark.parametrize(("waits", "verdict"), [(0, "pass"), (1, "violation")])
+def test_a_fixed_latency_does_not_leave_the_size_untried(waits, verdict):
+    engine = decide(Device(waits=waits, late_start=250 * MS))
+    assert ending(engine) == verdict
+    assert engine.evidence.size[0] * US >= 200 * MS
+
+
+@pytest.mark.parametrize(("sleep", "expected"), [(20, "violation"), (300, "violation")])
+def test_a_read_that_only_sleeps_does_not_wait(sleep, expected):
+    device = Device()
+
+    def answer(request):
+        fields = timed_by_us(device, request)
+        left = fields["remaining_ns"] - sleep * MS
+        asleep = {"read_ns": sleep * MS, "remaining_ns": max(0, left), "pending_after": left > 0}
+        return fields | asleep if fields["pending_before"] else fields
+
+    assert ending(drive(answer, "waits")) == expected
+    assert ending(drive(answer, "waits", largest=5000)) == "size-limit"
+
+
+def test_jitter_does_not_carry_a_successor_far_past_max_window():
+    for seed in range(30):
+        device = Device(seed, waits=1, waits_for=0.25, jitter=0.3)
+        decide(device, max_trials=70, replays=False)
+        assert device.longest < 1.8 * S

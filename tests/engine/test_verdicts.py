@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.engine.devices import DEVICES
-from tests.engine.harness import answers_of, decide, drive, ending
+from tests.engine.harness import answers_of, decide, drive, ending, timed_by_us
 from tests.model import MS, US, Device, S
 
 
@@ -55,12 +55,11 @@ def test_limits_are_kept(fields, waits):
     assert len(device.sizes) <= 120
 
 
-def test_reads_are_spread_over_three_quarters_of_the_window():
-    shares = sorted(
-        o.seen.lead_ns / o.level.window_ns for o in decide(Device(jitter=0)).evidence.run
-    )
-    assert shares[0] < 0.05
-    assert 0.7 < shares[-1] <= 0.76
+def test_reads_are_spread_from_the_launch_until_a_wait_would_be_negligible():
+    trials = decide(Device(jitter=0)).evidence.level.trials
+    shares = sorted(each.seen.lead_ns / each.figures.window_ns for each in trials)
+    assert shares[0] < 0.001
+    assert 0.75 < shares[-1] <= 0.875
     assert max(b - a for a, b in zip(shares, shares[1:])) < 0.1
 
 
@@ -122,8 +121,8 @@ def test_contention_needs_both_a_late_sleep_and_a_slow_read_beside_a_spinner(
     device = Device(waits=1)
 
     def answer(request):
-        lead = request.lead_ns and request.lead_ns + late_sleep
-        fields = device.answer(request.size[0], request.idle, lead) | {"in_process": in_process}
+        lead = request.lead_ns and request.lead_ns + late_sleep * (not request.idle)
+        fields = timed_by_us(device, request, lead) | {"in_process": in_process}
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer)) == expected
@@ -136,7 +135,7 @@ def test_a_successor_that_never_lets_a_sleep_end_is_contention():
     def answer(request):
         whole = request.size[0] * device.per_task * 1.5
         lead = request.lead_ns and request.lead_ns + whole
-        return device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+        return timed_by_us(device, request, lead)
 
     assert ending(drive(answer, largest=20_000)) == "host-contention"
 
@@ -149,7 +148,7 @@ def test_limits_end_the_check():
 def test_calibrate_only_stops_before_the_evidence():
     engine = decide(Device(waits=1), calibrate_only=True)
     assert ending(engine) == "calibrated"
-    assert not [o for o in engine.history if o.request.phase == "evidence"]
+    assert not [o for o in engine.evidence.trials if o.request.phase == "evidence"]
     assert ending(decide(Device(largest=200, read=5 * MS), calibrate_only=True)) == "size-limit"
 
 
@@ -157,14 +156,14 @@ def test_ranks_are_sized_for_the_fastest_successor_and_the_slowest_read():
     ranks = [Device(1, per_task=4 * US), Device(2), Device(3, per_task=2 * US, read=300 * US)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "pass"
-    assert engine.evidence.last.size[0] * 1 * US >= 10 * 300 * US
+    assert engine.evidence.size[0] * 1 * US >= 10 * 300 * US
 
 
 def test_one_waiting_rank_is_enough():
     ranks = [Device(1), Device(2, per_task=2 * US, waits=1), Device(3)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "violation"
-    assert engine.evidence.bet.held[0].slow_ranks == (1,)
+    assert engine.evidence.held[0].held_ranks == (1,)
 
 
 def test_one_rank_without_overlap_prevents_a_pass():
@@ -181,10 +180,8 @@ def test_a_read_made_of_turns_for_the_gil_is_contention(late_sleep, turns_per_ms
     device = Device(waits=1)
 
     def answer(request):
-        fields = device.answer(
-            request.size[0], request.idle, request.lead_ns and request.lead_ns + late_sleep
-        )
-        return fields | {"in_process": True, "times_blocked": turns_per_ms * fields["read_ns"] / MS}
+        fields = timed_by_us(device, request, request.lead_ns and request.lead_ns + late_sleep)
+        return fields | {"times_blocked": turns_per_ms * fields["read_ns"] / MS}
 
     assert ending(drive(answer)) == expected
 
@@ -202,8 +199,9 @@ def test_a_short_successor_that_runs_whole_while_we_nap(hogs, largest, beside_sp
     device = Device(waits=1)
 
     def answer(request):
-        lead = 900 * US if hogs and request.lead_ns and len(device.sizes) % 2 else 0
-        fields = device.answer(request.size[0], request.idle, lead) | {"in_process": True}
+        naps = hogs and request.lead_ns and not request.idle and len(device.sizes) % 2
+        lead = 900 * US if naps else 0
+        fields = timed_by_us(device, request, lead)
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer, largest=largest)) == expected

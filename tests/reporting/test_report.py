@@ -54,7 +54,7 @@ def test_a_violation_is_an_assertion_error_with_its_trials():
 
 
 def test_a_violation_at_the_limit_gives_the_longest_window():
-    assert "every window there is, the longest 5" in str(Device(waits=1, largest=5000).report())
+    assert "every window there is, the longest 5." in str(Device(waits=1, largest=5000).report())
 
 
 def test_a_calibration_failure_is_no_assertion_error_and_names_the_culprit(monkeypatch):

@@ -68,7 +68,7 @@ def _body(check: Data) -> str:
     ]
     parts = [f"<p>{_plain(line)}</p>" for line in (check["summary"], *details(check))]
     parts.append(f'<p class="faint">{_plain(" · ".join(filter(None, facts)))}</p>')
-    pictures = plots.latency(check) + plots.fit(check) + plots.timeline(check)
+    pictures = plots.delays(check) + plots.fit(check) + plots.timeline(check)
     parts.append(f'<div class="plots">{pictures}</div>')
     if check["stack"]:
         stack = "\n".join(map(_plain, check["stack"].splitlines()))
@@ -135,7 +135,8 @@ def page(checks: Iterable[StoredCheck]) -> str:
 <h1>calibrate report</h1>
 <p>Checks: {totals or "none"}.</p>
 <p class="faint">Trials are <b class="good">clean</b>, <b class="bad">slow</b> or
-<b class="void">of no weight</b>.</p>
+<b class="void">of no weight</b>. Rings are controls, and each <b class="doubt">dash</b> is the
+tolerance of the trial at its window. A delay that reaches the bar counts in the bet.</p>
 {_index(entries[: len(sections)])}
 {"".join(sections)}
 {_undrawn(entries[len(sections) :])}

@@ -13,6 +13,7 @@ from calibrate._support.text import duration
 _WIDTH, _HEIGHT = 360, 220
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 336, 8, 184
 _TIMELINE_ROWS = 12
+_MOST_DECADES = 5  # of delays in one picture
 _SUSPECT = ("slow", "returned-early", "returned-on-release")
 _COLOURS = {"clean": "good", "slow": "bad"}  # of a standing; any other is of no weight
 _IDLE_READS = 2  # a read no longer than this many idle ones did not wait for anything
@@ -83,33 +84,79 @@ def _dot(x: float, y: float, colour: str) -> str:
     return f'<circle class="{colour}" cx="{x}" cy="{y}" r="3.5"/>'
 
 
+def _ring(x: float, y: float) -> str:
+    return f'<circle class="control" cx="{x}" cy="{y}" r="3"/>'
+
+
 def _measured(check: Data) -> list[Data]:
-    return [t for t in check["observations"] if not t["idle"] and t["phase"] != "warm-up"]
+    return [t for t in check["observations"] if t["phase"] not in ("warm-up", "diagnosis")]
 
 
-def latency(check: Data) -> str:
+def _window(check: Data, trial: Data) -> float:
+    """Earlier releases stored only a read's figures, whatever the claim."""
+    if "window_ns" in trial:
+        return float(trial["window_ns"])
+    if trial["idle"] or not trial["pending_before"]:
+        return 0
+    lead = 0 if check["claim"] == "runs-concurrently" else trial["lead_ns"]
+    return float(lead + trial["read_ns"] + trial["remaining_ns"])
+
+
+def _delay(check: Data, trial: Data) -> float:
+    earlier = trial["remaining_ns" if check["claim"] == "waits" else "read_ns"]
+    return float(trial.get("delay_ns", earlier))
+
+
+def _planned_window(trial: Data) -> float:
+    """Of the subject, for which a control was run."""
+    return float(trial.get("subject_window_ns") or 0)
+
+
+def delays(check: Data) -> str:
+    """Each subject at its own window, and each control at its subject's."""
     words = words_of(check)
-    caption = f"The {words.read}: flat is a fixed cost, the diagonal follows the {words.work}"
-    trials = [trial for trial in _measured(check) if trial["pending_before"]]
-    if not trials:
-        return _nothing(caption, f"No {words.read} overlapped the {words.work}.")
-    colour = _painter(check)
-    points = [(t["read_ns"] + t["remaining_ns"], t["read_ns"], colour(t)) for t in trials]
-    times = [time for left, read, _ in points for time in (left, read)]
-    x, y = _LogAxis(times, _LEFT, _RIGHT), _LogAxis(times, _BOTTOM, _TOP)
-    shapes = _frame(x, y, duration, f"the {words.work}'s time left when the {words.read} began")
-    shapes.append(_rule(_LEFT, _BOTTOM, _RIGHT, _TOP, "guide"))
-    return _figure(caption, shapes + [_dot(x(left), y(read), c) for left, read, c in points])
+    caption = f"The {words.delay} against the window: a fault grows with it"
+    judged = [t for t in _measured(check) if t.get("tolerance_ns", not t["idle"])]
+    subjects = [each for each in judged if _window(check, each)]
+    if not subjects:
+        return _nothing(caption, f"No {words.suspect} overlapped the {words.work}.")
+    controls = [each for each in _measured(check) if _planned_window(each)]
+    # A gate has no tolerance but its deadline.
+    tolerances = [t for t in subjects if t.get("tolerance_ns") and not check["gated"]]
+    bars = [each["bar_ns"] for each in subjects if each.get("bar_ns")][-1:]
+    windows = [*(_window(check, each) for each in subjects), *map(_planned_window, controls)]
+    heights = [_delay(check, each) for each in subjects + controls]
+    heights += [*bars, *(each["tolerance_ns"] for each in tolerances)]
+    # A delay of 0 has no logarithm, so the least ones share the bottom line.
+    floor = max(heights) / 10**_MOST_DECADES
+    x = _LogAxis(windows, _LEFT, _RIGHT)
+    y = _LogAxis((max(floor, each) for each in heights), _BOTTOM, _TOP)
+    shapes, colour = _frame(x, y, duration, "window"), _painter(check)
+    for each in tolerances:
+        left, top = x(_window(check, each)), y(each["tolerance_ns"])
+        shapes.append(_rule(round(left - 5, 1), top, round(left + 5, 1), top, "tolerance"))
+    for bar in bars:
+        shapes += (
+            _rule(_LEFT, y(bar), _RIGHT, y(bar), "guide"),
+            _text(_LEFT + 4, y(bar) + 12, "bar", "start"),
+        )
+    shapes += (_ring(x(_planned_window(t)), y(_delay(check, t))) for t in controls)
+    shapes += (_dot(x(_window(check, t)), y(_delay(check, t)), colour(t)) for t in subjects)
+    return _figure(caption, shapes)
 
 
 def _count(size: Any) -> float:
     return float(math.prod(size.values()) if isinstance(size, Mapping) else size)
 
 
+def _times_the_work(check: Data, trial: Data) -> bool:
+    return bool(trial.get("window_end", "seen") in ("seen", "hidden") and _window(check, trial))
+
+
 def fit(check: Data) -> str:
     caption = f"Calibration: the {words_of(check).work}'s duration, and the fit"
     trials = [
-        trial for trial in _measured(check) if trial["phase"] != "diagnosis" and trial["size"]
+        trial for trial in _measured(check) if trial["size"] and _times_the_work(check, trial)
     ]
     if check["gated"] or not (trials and check["size"]):
         return _nothing(
@@ -120,7 +167,7 @@ def fit(check: Data) -> str:
     points = [
         (
             _count(t["size"]),
-            max(0, t["launch_ns"] - set_up) + t["lead_ns"] + t["read_ns"] + t["remaining_ns"],
+            max(0, t["launch_ns"] - set_up) + _window(check, t),
         )
         for t in trials
     ]
@@ -137,7 +184,7 @@ def fit(check: Data) -> str:
 
 
 def timeline(check: Data) -> str:
-    caption = f"Deciding trials: set-up, window and {words_of(check).read}"
+    caption = f"Deciding trials: set-up, window and {words_of(check).suspect}"
     trials = deciding_trials(check, _TIMELINE_ROWS)
     if not trials:
         return _nothing(caption, "No trial decided this.")

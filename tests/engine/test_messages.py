@@ -1,0 +1,88 @@
+"""What a message says must be what was measured."""
+
+import re
+from statistics import median
+
+import pytest
+
+from calibrate._support.text import duration
+from tests.engine.devices import DEVICES
+from tests.engine.harness import answers_of, decide, drive, ending, report_of
+from tests.hosts import STALLING, Host
+from tests.model import MS, US, Device
+from tests.subjects import SUBJECTS, LoopStall
+
+FAILING = [name for name, (_, *endings) in DEVICES.items() if {*endings} - {"pass", "violation"}]
+TOO_LITTLE = ("size-limit", "size-has-no-effect")
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_violations_headline_agrees_with_its_trials(name):
+    report = report_of(SUBJECTS[name](Host(), faulty=1).check()).to_dict()
+    deciding = [report["observations"][number - 1] for number in report["deciding"]]
+    held = [each for each in deciding if each["phase"] == "evidence"]
+    figures = (duration(median(each[key] for each in held)) for key in ("delay_ns", "window_ns"))
+    assert re.search(rf"\b{len(held)} (reads|calls|times)", report["summary"])
+    assert any(figure in report["summary"] for figure in figures)
+    assert all(each["delay_ns"] >= each["bar_ns"] for each in held)
+
+
+@pytest.mark.parametrize("claim", ["does-not-wait", "waits"])
+@pytest.mark.parametrize("name", FAILING)
+def test_a_window_that_is_too_short_is_below_its_threshold(name, claim):
+    decision = decide(Device(**DEVICES[name][0]), claim).decision
+    if decision.cause in TOO_LITTLE and decision.unit == "ns":
+        assert (decision.value < decision.threshold) != ("max_window." in decision.summary)
+    elif decision.cause:
+        assert decision.value > decision.threshold
+
+
+@pytest.mark.parametrize("max_trials", range(24, 60, 5))
+def test_a_calibration_failure_tells_of_the_slow_reads_at_any_size(max_trials):
+    engine = decide(Device(waits=1, overhead=5 * MS), max_trials=max_trials)
+    if ending(engine) != "violation":
+        assert f"{len(engine.evidence.slow)} of " in engine.decision.notes[0]
+        assert "may be a real fault" in engine.decision.notes[0]
+
+
+def test_slow_reads_in_a_window_too_short_to_convict_are_reported():
+    decision = decide(Device(waits=1, waits_for=0.5, largest=900)).decision
+    assert decision.cause == "size-limit"
+    assert "reads were slow" in decision.notes[0]
+    assert "A larger size would settle it" in decision.advice
+
+
+def test_a_core_is_blamed_only_where_queueing_was_measured():
+    def check(queued):
+        answer = answers_of(Device(largest=2000))
+
+        def stalled(request):
+            fields = answer(request)
+            late = 3 * MS * (request.phase == "evidence")
+            fields |= {"read_ns": fields["read_ns"] + late, "remaining_ns": 400 * US}
+            return fields | {"queued_ns": queued and late}
+
+        return str(report_of(drive(stalled, largest=2000)))
+
+    assert "for a core" not in check(queued=None)
+    assert "for a core" in check(queued=True)
+
+
+@pytest.mark.parametrize("host", ["independent", "periodic"])
+def test_a_check_with_no_size_is_not_told_to_raise_it(host):
+    checks = (LoopStall(STALLING[host](seed), seed, latency=100 * MS) for seed in range(8))
+    advice = [each.check(max_trials=100, replays=False).decision.advice for each in checks]
+    assert any(advice)
+    assert not any("size" in each for each in filter(None, advice))
+
+
+def test_a_pass_says_when_the_size_made_no_difference():
+    assert "size made no difference" in str(report_of(decide(Device(**DEVICES["flat"][0]))))
+    assert "size made no difference" not in str(report_of(decide(Device())))
+
+
+@pytest.mark.parametrize(("late_start", "is_named"), [(4 * MS, True), (0, False)])
+def test_early_returns_only_before_the_start_name_started(late_start, is_named):
+    engine = decide(Device(waits=is_named, late_start=late_start), "waits")
+    assert ending(engine) == "violation"
+    assert ("started=" in str(report_of(engine))) == is_named

@@ -1,0 +1,204 @@
+"""A subject of each claim, on one of `hosts.py`. A unit of size takes about a microsecond.
+
+Each is correct but in a share `faulty` of its windows. Correct code has its own small delays, which
+give the host's stalls something to hit.
+"""
+
+import random
+from statistics import median_low
+
+from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
+from tests.engine.harness import drive
+from tests.model import MS, US
+
+READ = 10 * US
+
+
+class Subject:
+    claim = "does-not-wait"
+    gated = False
+
+    def __init__(self, host, seed=0, faulty=0.0, latency=0, **settings):
+        self.host, self.random = host, random.Random(f"subject {seed}")
+        self.faulty, self.latency, self.sized = faulty, latency, not self.gated
+        self.contention = self.random.choice([0, 0, 2 * MS])
+        vars(self).update(settings)
+
+    def check(self, **limits):
+        return drive(self.answer, self.claim, gated=self.gated, **{"sized": self.sized} | limits)
+
+    def answer(self, request):
+        set_up = self.host.compute(self.about(30 * US))
+        return self.measure(request, set_up, self.random.random() < self.faulty)
+
+    def about(self, median):
+        return median * self.random.lognormvariate(0, 0.05)
+
+    def work(self, request):
+        return self.about(50 * US + request.size[0] * US)
+
+
+class SingleRead(Subject):
+    """Timed as `during` times it."""
+
+    def waits(self, is_faulty):
+        return is_faulty
+
+    def measure(self, request, set_up, is_faulty):
+        host, launched = self.host, self.host.now
+        started = launched + self.latency
+        end = started + self.work(request)
+        drained = host.sleep(end - launched) if request.idle else 0
+        lead = host.sleep(request.lead_ns)
+        if request.hold_ns:
+            end = host.now + request.hold_ns
+        before, began = host.now < end, host.now
+        may_wait = host.now >= started or self.claim == "waits" or self.gated
+        took, extra = self.read(request, end, may_wait and self.waits(is_faulty))
+        after, ended = host.now < end, host.now
+        forced = DURING_READ if request.hold_ns and not after else ""
+        host.sleep(self.work(request) if request.hold_ns else max(0, end - host.now))
+        host.compute(2 * US)
+        figures = {"lead_ns": lead, "read_ns": took, "remaining_ns": round(host.now - ended)}
+        figures |= {"pending_before": before, "pending_after": after}
+        if extra:  # of repeated reads, the slowest
+            at = extra.pop("at")
+            figures |= {"lead_ns": round(lead + at - began), "pending_after": at + took < end}
+            figures |= {"remaining_ns": round(host.now - at - took), **extra}
+        return Read(
+            set_up_ns=set_up,
+            queued_ns=host.queued,
+            overslept_ns=lead - request.lead_ns,
+            drained_ns=drained,
+            gate_forced=forced,
+            in_process=True,
+            **figures,
+        )
+
+    def read(self, request, end, waits):
+        host, began = self.host, self.host.now
+        left = max(0, end - began)
+        host.sleep(left if waits else 0)
+        host.compute(self.about(READ) + min(left, self.contention) * (not waits))
+        return round(host.now - began), {}
+
+
+class CachedReads(SingleRead):
+    """Timed as `throughout` times it. A cache answers all but a window's first read."""
+
+    def read(self, request, end, waits):
+        host, reads = self.host, []
+        step = max(0, request.window_ns - request.lead_ns) / request.reads * (not request.idle)
+        while True:
+            at = host.now
+            took = host.compute(US) if reads else super().read(request, end, waits)[0]
+            reads.append((took, at, request.idle or host.now < end))
+            host.sleep(step * (host.now < end))
+            if len(reads) == request.reads or not (request.idle or host.now < end):
+                break
+        times = [each[0] for each in reads]
+        took, at, _ = max(reads)
+        counts = {"reads": sum(each[2] for each in reads), "reading_ns": sum(times)}
+        return took, {"at": at, "typical_ns": max(1, median_low(times)), **counts}
+
+
+class Synchronize(SingleRead):
+    claim = "waits"
+
+    def waits(self, is_faulty):
+        return not is_faulty
+
+
+class Call(Subject):
+    """A faulty one does `share` of the work itself."""
+
+    claim, share = "returns-early", 1.0
+
+    def measure(self, request, set_up, is_faulty):
+        host, began, work = self.host, self.host.now, self.work(request)
+        end = began + (request.hold_ns or work + self.latency)
+        host.sleep((request.hold_ns or self.share * work) * is_faulty)
+        host.compute(self.about(30 * US + self.contention))
+        ended, overslept = host.now, host.sleep(request.lead_ns) - request.lead_ns
+        pending = (ended if request.hold_ns else host.now) < end
+        host.sleep(work if request.hold_ns else max(0, end - host.now))
+        return Launch(
+            set_up_ns=set_up,
+            queued_ns=host.queued,
+            call_ns=round(ended - began),
+            remaining_ns=round(host.now - ended),
+            pending_after=pending,
+            overslept_ns=overslept,
+            gate_forced=DURING_READ if request.hold_ns and not pending else "",
+        )
+
+
+class Heartbeat(Subject):
+    """A faulty one stops the heartbeat for `share` of its work and for `stall`.
+
+    The heartbeat sees nothing finer than `blur`, and is never later than `tick`.
+    """
+
+    claim, share, stall, blur, tick = "releases-gil", 0.5, 0, 0, 0
+
+    def measure(self, request, set_up, is_faulty):
+        host, work = self.host, self.work(request)
+        held = (self.share * work + self.stall) * is_faulty
+        if request.idle:
+            held, took = request.planted_ns, request.lead_ns or request.planted_ns + 2 * MS
+        else:
+            took = self.latency + work + self.stall * is_faulty
+        call = host.sleep(took)
+        gap = max(held * (held > self.blur), host.longest_stall, self.tick, self.about(80 * US))
+        seen = Beats(set_up, host.queued, call_ns=max(call, round(gap)), gap_ns=round(gap))
+        if request.idle:
+            host.sleep(self.latency + work)  # the call is still made, for its result
+        return seen
+
+
+class LoopStall(Heartbeat):
+    """With no size: a call of 20 ms, and a block of 25 ms."""
+
+    claim, share, stall = "does-not-block-loop", 0, 25 * MS
+
+    def __init__(self, *arguments, **settings):
+        super().__init__(*arguments, **{"latency": 20 * MS, "sized": False} | settings)
+
+    def check(self, **limits):
+        return super().check(largest=1, **limits)
+
+
+class Activities(Subject):
+    """A faulty pair takes turns for `share` of its work. The first run pays `cold` more."""
+
+    claim, share, cold, noise = "runs-concurrently", 1.0, 0, 0.05
+
+    def measure(self, request, set_up, is_faulty):
+        took = {}
+        for name in request.runs:
+            noise = (self.random.lognormvariate(0, self.noise) for _ in "12")
+            first, second = (self.work(request) * each for each in noise)
+            both = max(first, second) + self.share * min(first, second) * is_faulty
+            work = {FIRST: first, SECOND: second}.get(name, both) + self.cold * (not took)
+            took[BOTH if name == BOTH_REVERSED else name] = self.host.sleep(self.latency + work)
+        runs = (took.get(name, 0) for name in (COLD, FIRST, SECOND, BOTH))
+        return Pair(set_up, self.host.queued, "", False, "", *runs)
+
+
+def _gated(kind):
+    return type(f"Gated{kind.__name__}", (kind,), {"gated": True})
+
+
+SUBJECTS = {
+    "does_not_wait": SingleRead,
+    "does_not_wait, cached": CachedReads,
+    "waits": Synchronize,
+    "returns_early": Call,
+    "releases_gil": Heartbeat,
+    "does_not_block_loop": LoopStall,
+    "runs_concurrently": Activities,
+    "does_not_wait, gated": _gated(SingleRead),
+    "waits, gated": _gated(Synchronize),
+    "returns_early, gated": _gated(Call),
+}
