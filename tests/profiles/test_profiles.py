@@ -33,7 +33,9 @@ def rewrite(path, change):
 def test_a_hit_shortens_the_check_to_26_trials(profile, seed):
     report = cached(Device(seed))
     assert (report.verdict, report.profile) == ("pass", "hit")
-    came_too_late = [t for t in report.observations if t.phase == "evidence" and t.outcome != "clean"]
+    came_too_late = [
+        t for t in report.observations if t.phase == "evidence" and t.outcome != "clean"
+    ]
     assert len(report.observations) - len(came_too_late) <= 26
 
 
