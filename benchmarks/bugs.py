@@ -1,6 +1,6 @@
 """Public bugs, each in a release that has it and in one that does not. Installs both from PyPI.
 
-python -m benchmarks.bugs [RUNS]
+python -m benchmarks.bugs [RUNS [PACKAGE ...]]
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import Future
 from contextlib import suppress
 from statistics import median
 
@@ -65,12 +66,33 @@ def aiohttp(check: calibrate.Check) -> None:
     asyncio.run(main())
 
 
+def literalai(check: calibrate.Check) -> None:
+    from literalai.event_processor import EventProcessor
+
+    class Server:
+        """Takes the events in place of the API, as slowly as each one asks."""
+
+        def send_steps(self, batch: list[tuple[int, Future[None]]]) -> bool:
+            for microseconds, sent in batch:
+                time.sleep(microseconds / 1e6)
+                sent.set_result(None)
+            return True
+
+    processor = EventProcessor(Server(), batch_size=1)
+    for trial in check:
+        sent = Future[None]()
+        processor.add_event((trial.size, sent))
+        with trial.during(sent):
+            processor.flush()
+
+
 # Package: what is called, the claim, the release with the bug, and the one without.
 BUGS = {
     "isal": (isal, calibrate.releases_gil, "1.1.0", "1.2.0"),
     "crc32c": (crc32c, calibrate.releases_gil, "2.4.1", "2.5"),
     "OpenEXR": (openexr, calibrate.releases_gil, "3.4.4", "3.4.6"),
     "aiohttp": (aiohttp, calibrate.does_not_block_loop, "3.8.6", "3.9.5"),
+    "literalai": (literalai, calibrate.waits, "0.0.601", "0.0.602"),
 }
 
 
@@ -87,12 +109,13 @@ def check_installed(package: str, runs: int) -> None:
     print(dict(endings), duration(median(times)), f"share {check.report.share or 0:.0%}")
 
 
-def main(runs: int = 5) -> None:
-    for package, (_, _, *versions) in BUGS.items():
+def main(runs: int, packages: list[str]) -> None:
+    for package in packages or BUGS:
+        _, _, *versions = BUGS[package]
         for version in versions:
             with tempfile.TemporaryDirectory() as folder:
                 pip = [sys.executable, "-m", "pip", "install", "-qq", "--target", folder]
-                deps = [] if package == "aiohttp" else ["--no-deps"]
+                deps = [] if package in ("aiohttp", "literalai") else ["--no-deps"]
                 subprocess.run([*pip, *deps, f"{package}=={version}"], check=True)
                 print(package, version, end=": ", flush=True)
                 script = f"from benchmarks.bugs import *; check_installed({package!r}, {runs})"
@@ -101,4 +124,4 @@ def main(runs: int = 5) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]) if sys.argv[1:] else 5, sys.argv[2:])

@@ -2,7 +2,7 @@
 
     python -m benchmarks.error_rates [RUNS [FIRST_SEED]]
 
-RUNS is for each claim on each host: once of correct code, and once of a fault in one window of four.
+RUNS is for each claim on each host: of correct code, and again of a fault in one window of four.
 """
 
 from __future__ import annotations

@@ -88,12 +88,10 @@ class HeartbeatClaim(Claim):
         return Request(subject.size, CONTROL, idle=True, lead_ns=round(as_long), crowded=crowded)
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        """No clean trial counts until the heartbeat has reported a fault just over its tolerance."""
+        """No trial is clean until the heartbeat has reported a fault just over its tolerance."""
         tolerance, seen = subject.tolerance_ns, _planted(evidence, _PLANTED_SEEN)
-        # A bet follows real gaps that the heartbeat has reported.
-        if subject.bar_ns or any(
-            t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance for t in seen
-        ):
+        is_proven = any(t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance for t in seen)
+        if is_proven or subject.bar_ns:  # a bet follows real gaps that the heartbeat has reported
             return None
         planted = round(max(ROOM * tolerance, tolerance + _PLANTED_OVER_NS))
         smallest = evidence.limits.smallest
@@ -136,7 +134,8 @@ class HeartbeatClaim(Claim):
         if not evidence.limits.sized or tolerance > ROOM * took / evidence.limits.margin:
             why = "Within these limits" if evidence.limits.sized else "With no size"
             notes.append(
-                f"{why}, only a stall of over {duration(tolerance)} fails a call of {duration(took)}."
+                f"{why}, only a stall of over {duration(tolerance)} fails a call of"
+                f" {duration(took)}."
             )
         return notes
 
@@ -162,14 +161,13 @@ class HeartbeatClaim(Claim):
         gap, last = median(stalls), evidence.slow[-1]
         is_long = last.figures.window_ns >= evidence.limits.margin * gap
         can_grow = evidence.limits.sized and not (is_long or last.request.at_limit)
-        if can_grow or max(t.figures.net_ns for t in evidence.slow[-2:]) >= above_the_controls(
-            evidence
-        ):
+        latest = max(each.figures.net_ns for each in evidence.slow[-2:])
+        if can_grow or latest >= above_the_controls(evidence):
             return None
         return failure(
             "host-contention",
-            f"In {len(stalls)} of {len(gaps)} controls the heartbeat stalled for {duration(gap)} with"
-            " no call made: something else in this process or on this host holds it up.",
+            f"In {len(stalls)} of {len(gaps)} controls the heartbeat stalled for {duration(gap)}"
+            " with no call made: something else in this process or on this host holds it up.",
             (gap, self.innocent_ns, NS),
             "Stop the other busy threads and tasks for as long as the check runs.",
         )

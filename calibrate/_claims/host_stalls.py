@@ -1,8 +1,8 @@
 """Slow reads that may be stalls of the host, where no kernel's accounts can say.
 
 Such a read does not look like a wait: it outlasts the whole window, or is only just slow and leaves
-the work running. It may still be one, so idle controls must show that the host does stall. Each that
-does pays for setting one such read aside. Their number is tied to that of the reads, so they
+the work running. It may still be one, so idle controls must show that the host does stall. Each
+that does pays for setting one such read aside. Their number is tied to that of the reads, so they
 can pay only if the host stalls about as often as the reads are slow.
 """
 
@@ -17,9 +17,7 @@ from calibrate._engine.judge import Judged
 from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS
 
-_CONTROLS_PER_SUBJECT = (
-    0.6  # a control shows stalls in its sleep and its drain too, so fewer will do
-)
+_CONTROLS_PER_SUBJECT = 0.6  # few will do, since their sleeps and drains show stalls too
 _EXTRA_CONTROLS = 8
 _LONGEST_BURST = 20  # controls in a row, that are waited out
 _A_STALL_NS = 1 * MS  # of a control; in a shorter window, whatever outlasts that

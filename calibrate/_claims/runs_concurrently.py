@@ -126,7 +126,7 @@ class RunsConcurrently(Claim):
         return _SHORTEST_WINDOW_NS
 
     def doubt_violation(self, evidence: Evidence) -> Finding:
-        """An activity that loses as much beside any busy thread lacks a core, and not concurrency."""
+        """What loses as much beside any busy thread lacks a core, and not concurrency."""
         probes = [each.seen for each in evidence.diagnoses if each.request.crowded]
         first = _typical(evidence.level, lambda seen: seen.first_ns)
         second = _typical(evidence.level, lambda seen: seen.second_ns)
@@ -182,7 +182,7 @@ def _warming(level: Level, tolerance_ns: int) -> tuple[str, ...]:
     """A trial that cannot count as clean saves itself a run where a cold start costs little."""
     whole = [each.seen for each in level.trials if each.seen.both_ns][-RECENT:]
     cold = median_high([seen.cold_ns - seen.both_ns for seen in whole] or [tolerance_ns])
-    return (COLD,) * (cold > _COLD_MATTERS * tolerance_ns)
+    return (COLD,) if cold > _COLD_MATTERS * tolerance_ns else ()
 
 
 def _whole_trial(evidence: Evidence) -> tuple[str, ...]:

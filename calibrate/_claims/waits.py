@@ -120,9 +120,7 @@ class GatedWaits(gates.Gated, Waits):
     """The delay is how long before the gate's deadline the read returned."""
 
     shortest_hold_ns = 5 * MS  # paid in every trial
-    innocent_ns = (
-        500 * US
-    )  # no stall makes a read return early, so this need only clear a flag's lag
+    innocent_ns = 500 * US  # a flag's lag; no stall makes a read return early
     words = replace(
         Waits.words,
         passed="The read waits for the successor: it returned only when the gate was opened.",
@@ -162,7 +160,7 @@ class GatedWaits(gates.Gated, Waits):
 
 
 def _came_before_the_start(evidence: Evidence) -> bool:
-    """Whether it could be so: no later read has returned early, and the first were near the launch."""
+    """Whether it could be so: only reads near the launch have returned early."""
     later = [t for t in evidence.slow if t.request.position > placement.EARLY]
     return not later and all(each.figures.standing == CLEAN for each in _later_looks(evidence))
 

@@ -6,6 +6,7 @@ that are ready, so two short ones would look like one long block. It is also coa
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 import time
@@ -26,6 +27,7 @@ from calibrate._model.request import WARM_UP
 from calibrate._model.units import MS
 
 _FIRST_CALL_NS = 6 * MS
+_LOOKS = 4  # at the clock, in the time that the witness lets a beat be late
 # Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
 _SWITCH_SECONDS = 0.0002
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
@@ -40,7 +42,7 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     stand_in.crowd_if_asked(attempt)
     pulse = _Pulse(attempt, attempt.event_loop)
     attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
-    if not pulse.witness.patience_ns:  # the sampler needs a longer turn
+    if not pulse.witness.patience_ns:  # a look at the stack needs a longer turn
         sys.setswitchinterval(_SWITCH_SECONDS)
     pulse.start()
     result = yield from stand_in.watched(attempt, function)
@@ -64,7 +66,7 @@ class _Pulse:
     def start(self) -> None:
         holders = self._attempt.others_queues()
         self._loop.after_each_step(self._beat_if_due, self._attempt.while_timing)
-        self.witness.look_if_late()
+        self.witness.begin_a_gap()
         self._thread.start()
         self.gaps.start(holders, self._attempt.queue)
 
@@ -74,9 +76,11 @@ class _Pulse:
 
     def _ask(self) -> None:
         self._thread.nap_until(self.gaps.due)
+        self.witness.look_if_late()
         with suppress(RuntimeError):  # the loop has closed on a measurement that was abandoned
             self._loop.call_soon(self._answer)
-        self._answered.acquire()
+        while not self._answered.acquire(timeout=self.witness.seconds_between_looks):
+            self.witness.look_if_late()
 
     def _answer(self) -> None:
         self._beat_if_due()
@@ -93,32 +97,37 @@ class _Pulse:
     def _beat(self) -> None:
         if self.gaps.beat():
             self.witness.note(self.gaps.longest.length_ns, self.gaps.longest.unexplained_ns)
-        self.witness.look_if_late()
+        self.witness.begin_a_gap()
 
 
 class _Witness:
-    """Where the plan wants it, has another thread look at the loop when a beat is late."""
+    """Where the plan wants it, the beating thread looks at the loop when a beat is late."""
 
     def __init__(self, attempt: Attempt) -> None:
         self.remark = ""
         self._attempt, request = attempt, attempt.request
         self.patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
+        self.seconds_between_looks = self.patience_ns / _LOOKS / 1e9 or None
         self._seen: stack.Lines = []
         self._in_threads: stack.Lines = []
-        self._cpu_ns = 0
-        attempt.while_timing.append(attempt.setting.sampler.clear)
+        self._cpu_ns, self._look_at = 0, math.inf
 
-    def look_if_late(self) -> None:
+    def begin_a_gap(self) -> None:
         if self.patience_ns:
             self._seen, self._in_threads = [], []
             self._cpu_ns = time.thread_time_ns()
-            self._attempt.setting.sampler.set(PERIOD_NS + self.patience_ns, self._look)
+            self._look_at = clock() + PERIOD_NS + self.patience_ns
+
+    def look_if_late(self) -> None:
+        if clock() >= self._look_at:
+            self._look_at = math.inf
+            self._look()
 
     def note(self, gap_ns: int, unexplained_ns: int) -> None:
         """Of the longest gap so far."""
         if not 0 < self.patience_ns < gap_ns:
             return
-        # A loop that sleeps in a call lets the sampler in. One that computes uses its core.
+        # A loop that sleeps in a call lets the witness in. One that computes uses its core.
         if not self._seen and 4 * (time.thread_time_ns() - self._cpu_ns) < unexplained_ns:
             self.remark = _BY_A_THREAD
             self._attempt.lines = self._in_threads or stack.busy_threads(self._attempt.place.thread)

@@ -75,7 +75,7 @@ def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pau
         yield from attempt.become_async()
     drain = attempt.drain_of(handle)
     overslept = 0
-    # A gate's proof sleeps to see the work still pending, and a control to give the host its chance.
+    # A gate's proof sleeps to see the work still pending. A control sleeps to meet host stalls.
     if request.lead_ns:
         if gate:
             gate.open_after(request.lead_ns + request.hold_ns)

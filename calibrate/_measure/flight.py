@@ -90,7 +90,7 @@ class Flight:
         return OneRead(began, ended, before, self._pending, queued, blocked)
 
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
-        """Drain the successor, and deliver the figures of `read`: the slowest, if there are more."""
+        """Drain the successor, and deliver the figures of `read`, the slowest of `reads`."""
         __tracebackhide__ = True
         attempt, idle, gate = self._attempt, self._request.idle, self._attempt.setting.gate
         attempt.end_timing()

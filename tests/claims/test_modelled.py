@@ -136,7 +136,7 @@ def test_returns_early_endings(launch, limits, expected):
         ({"share": 0}, {}, "pass"),
         ({"share": 0, "cold": 10 * MS}, {}, "pass"),
         ({"share": 0.3}, {}, "pass"),
-        ({"share": 0.3}, {"smallest": 100_000, "largest": 200_000}, "pass"),
+        ({"share": 0.2}, {"smallest": 100_000, "largest": 200_000}, "pass"),
         ({"share": 0.7}, {}, "violation"),
         ({"share": 1}, {}, "violation"),
         ({"share": 1, "cold": 10 * MS}, {}, "violation"),

@@ -95,6 +95,23 @@ def test_under_trio(repeats):
     assert check.report.verdict == "pass"
 
 
+def test_an_awaitable_that_is_no_coroutine_is_awaited():
+    class Request:
+        def __init__(self, task):
+            self.task = task
+
+        def __await__(self):
+            return asyncio.shield(self.task).__await__()
+
+    async def main():
+        for trial in new_check():
+            successor = asyncio.create_task(asyncio.sleep(trial.size / 1e6))
+            await trial.throughout(successor, Request, successor)
+
+    with pytest.raises(calibrate.OrderingViolation):
+        asyncio.run(main())
+
+
 def test_without_the_run_queue(monkeypatch):
     monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1)
     check = new_check()

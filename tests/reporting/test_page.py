@@ -1,13 +1,17 @@
 from collections import Counter
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pytest
 
 import calibrate
 from calibrate._cli.main import main
 from calibrate._reporting import results
-from calibrate._reporting.page import document
+from calibrate._reporting.page import document, plots
+from tests.engine.harness import report_of
+from tests.hosts import Host
 from tests.model import Device
+from tests.subjects import SUBJECTS
 
 HOSTILE = '</h2><script>alert(1)</script><img src=x onerror="y">'
 
@@ -45,6 +49,20 @@ def test_each_check_appears_once_with_three_pictures(page_of):
     assert (page.tags["section"], page.tags["svg"]) == (4, 12)
     assert page.tags["circle"] > 40
     assert "1 violation, 1 calibration failure, 1 incomplete, 1 pass" in page.text
+
+
+@pytest.mark.parametrize("name", [each for each in SUBJECTS if "gated" not in each])
+def test_a_pass_lies_under_its_tolerance_and_a_violation_over_its_bar_and_controls(name):
+    def heights(check, shape, key):  # an SVG's y grows downwards
+        figure = ElementTree.fromstring(plots.delays(check))
+        return [-float(each.get(key)) for each in figure.findall(f".//*[@class='{shape}']")]
+
+    passed, convicted = (
+        report_of(SUBJECTS[name](Host(), faulty=faulty).check()).to_dict() for faulty in (0, 1)
+    )
+    assert max(heights(passed, "good", "cy")) <= max(heights(passed, "tolerance", "y1"))
+    (bar,) = heights(convicted, "guide", "y1")
+    assert max(heights(convicted, "control", "cy")) < bar <= max(heights(convicted, "bad", "cy"))
 
 
 def test_names_and_messages_stay_text(page_of):
