@@ -22,7 +22,7 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
         size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges.
         gated: Hold the work with `Trial.hold` instead of sizing it.
         margin: The window to aim at, as a multiple of the read's latency. Default 10.
-        trials: The clean trials that a pass needs. Default 20. Many reads count as several.
+        trials: The clean windows in a row that a pass needs. Default 20.
         max_window: Seconds that one trial's work may be planned to run. Default 1.
         time_limit: Seconds for the whole check. Default 60.
         max_trials: Trials for the whole check, calibration included. Default 300.
