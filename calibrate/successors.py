@@ -111,7 +111,7 @@ def on_cupy(size: int, stream: Any = None) -> Any:
 
 @cache
 def _own_thread() -> Executor:
-    return ThreadPoolExecutor(1, thread_name_prefix="calibrate-successor")
+    return ThreadPoolExecutor(1, thread_name_prefix=host.SUCCESSOR_THREAD)
 
 
 if hasattr(os, "register_at_fork"):  # the thread does not exist in a forked child

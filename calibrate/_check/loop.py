@@ -26,6 +26,7 @@ from calibrate._measure.alarm import Alarm
 from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.stack import Place
 from calibrate._measure.watchdog import Watchdog
+from calibrate._measure.workers import Workers
 from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
 from calibrate._model.verdicts import WRONG_RESULT, Decision
@@ -44,6 +45,7 @@ class Loop:
         self.limits = options.limits(calibrate_only=around.calibrate_only)
         self.claim = claim
         self.gate_alarm, self.sampler = Alarm(), Alarm()
+        self.workers = Workers()
         self.trial: Trial | None = None
         self.token_start = 0
         self.time_left_ns = self.limits.time_limit_ns
@@ -197,6 +199,7 @@ class Loop:
     def _close(self) -> None:
         self._end_trial()
         self._close_queues()
+        self.workers.close()
         with ExitStack() as parts:
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
                 parts.callback(part.close)

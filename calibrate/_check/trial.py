@@ -323,6 +323,7 @@ class Trial:
             self._gate,
             loop.sampler,
             loop.run_queue(),
+            loop.workers,
             loop.watchdog,
             reserve=self._reserve,
             meet=self._meet,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from statistics import median
+from statistics import median, median_low
 
+from calibrate._claims.read_costs import has_grown
 from calibrate._engine.claim import Finding
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
@@ -13,8 +14,7 @@ from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
 
-_GIL_TURN_NS = 4 * MS  # just under the interpreter's switch interval
-_LONGEST_TURN_NS = 10 * MS  # a read that blocks at least this often is made of turns
+_FEW_TURNS = range(1, 4)  # a read that blocked so seldom was not made of turns for the GIL
 _LATE_SLEEP_NS = 1 * MS  # on a free core, a sleep ends well within this
 _SHORT_WORK_NS = 20 * MS  # work that hogs the GIL for no longer can run whole while we sleep
 _MUCH_OF_IT = 1 / 3
@@ -30,13 +30,11 @@ def hogged_host(evidence: Evidence, long_reads: Sequence[Judged]) -> Finding:
     if not long_reads[0].seen.in_process:
         return None
     read, late = median(each.seen.read_ns for each in long_reads), _overslept_ns(evidence)
-    turns = median(each.seen.times_blocked for each in long_reads)
-    if late >= _GIL_TURN_NS and turns * _LONGEST_TURN_NS >= read:
-        return _sleeps_are_late(late)
+    turns = median_low(each.seen.times_blocked for each in long_reads)
     if late >= max(_LATE_SLEEP_NS, _MUCH_OF_IT * read):
         return _sleeps_are_late(late)
     missed = any(not each.seen.pending_before for each in evidence.level.subjects)
-    if late >= _LATE_SLEEP_NS or (missed and read < _SHORT_WORK_NS):
+    if turns not in _FEW_TURNS or late >= _LATE_SLEEP_NS or (missed and read < _SHORT_WORK_NS):
         return _as_slow_beside_a_spinner(evidence, read)
     return None
 
@@ -57,7 +55,8 @@ def _as_slow_beside_a_spinner(evidence: Evidence, read_ns: float) -> Finding:
     probes = [each for each in evidence.diagnoses if each.request.crowded]
     beside = max((each.seen.read_ns for each in probes), default=0)
     if beside < _MUCH_OF_IT * read_ns:
-        probe = Request(evidence.limits.smallest, DIAGNOSIS, idle=True, crowded=True)
+        size = evidence.size if has_grown(evidence, evidence.level) else evidence.limits.smallest
+        probe = Request(size, DIAGNOSIS, idle=True, crowded=True)
         return probe if len(probes) < _TRIES else None
     return failure(
         "host-contention",

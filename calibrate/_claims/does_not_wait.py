@@ -44,7 +44,7 @@ class DoesNotWait(reads.ReadClaim):
 
     def figures(self, seen: Read, request: Request) -> Figures:
         delay = max(0, seen.read_ns - request.own_ns)
-        excused = min(delay, seen.queued_ns or 0)
+        excused = _excused(seen, request, delay)
         work = reads.of_the_work(seen, request)
         figures = Figures(VOID, reads.NO_OVERLAP, delay, excused_ns=excused, **work)
         if request.phase == CONTROL and (late := _stall(seen, request)) > figures.net_ns:
@@ -67,14 +67,13 @@ class DoesNotWait(reads.ReadClaim):
             _bounded_delay(evidence) if request.at_limit else 0,
         )
         slowest_rank = max(1, level.longest_ns / max(1, level.window_ns))
-        return replace(
-            request,
+        return request._replace(
             reads=_REPEATS if request.phase == EVIDENCE else 1,
             tolerance_ns=max(1, round(tolerance)),
             own_ns=round(cost.typical_ns),
             lag_ns=round(max(negligible, min(2 * evidence.overhead_ns, window / 4))),
             overrun_ns=round(reads.OVERRUN * max(window * slowest_rank, tolerance)),
-            stall_ns=host_stalls.Account(evidence).allowance_ns,
+            stall_ns=host_stalls.Account(evidence).allowance_ns if evidence.slow else 0,
         )
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
@@ -98,11 +97,12 @@ class DoesNotWait(reads.ReadClaim):
         return self.own_cost_trial(evidence) if evidence.slow else None
 
     def least_window(self, evidence: Evidence) -> float:
-        latest = evidence.tally.run[-RECENT:]
-        contention = median(
-            [max(0, t.figures.latency_ns - t.request.own_ns) for t in latest] or [0]
-        )
-        latency = evidence.idle_latency_ns + (contention if len(latest) >= OUTVOTE_A_STALL else 0)
+        latest, latency = evidence.tally.run[-RECENT:], evidence.idle_latency_ns
+        if len(latest) >= OUTVOTE_A_STALL:  # contention may make the typical read slower
+            delays = [
+                min(t.figures.latency_ns - t.request.own_ns, t.figures.net_ns) for t in latest
+            ]
+            latency += max(0, median(delays))
         shortest = _SHORTEST_REPEATED_NS if _is_repeated(evidence) else _SHORTEST_WINDOW_NS
         return max(shortest, evidence.limits.margin * latency)
 
@@ -174,10 +174,23 @@ class GatedDoesNotWait(gates.Gated, DoesNotWait):
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         # Time for the work to start, and to take whatever a read may wait for.
         lead = round(evidence.span_ns(evidence.smallest))
-        return self.held(evidence, replace(self.subject_at(evidence, aim, 0), lead_ns=lead))
+        return self.held(evidence, self.subject_at(evidence, aim, 0)._replace(lead_ns=lead))
 
     def suspects(self, evidence: Evidence) -> Sequence[Judged]:
         return evidence.slow
+
+
+def _excused(seen: Read, request: Request, delay_ns: float) -> float:
+    """The reader's wait for a core, and the work's, in so far as the whole window did not have it.
+
+    What is left is the delay's share of the work's own time, so a true wait keeps its share.
+    """
+    unqueued = max(0, delay_ns - (seen.queued_ns or 0))
+    if seen.work_queued_share >= 1:
+        return delay_ns - unqueued
+    in_works_time = max(0, unqueued - seen.work_queued_ns) / (1 - seen.work_queued_share)
+    spun = seen.cpu_ns - request.own_ns  # which is how a wait that spins shows
+    return delay_ns - min(unqueued, max(in_works_time, spun))
 
 
 def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]:
@@ -185,9 +198,12 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     excess = figures.delay_ns - request.tolerance_ns
     if 0 < excess <= request.stall_ns and host_stalls.looks_like_a_stall(figures, request):
         return VOID, STALLED
-    # A wait that spins is descheduled too, so the run queue clears no read that ends with the work.
-    if figures.to_the_end or figures.net_ns > request.tolerance_ns:
+    if figures.net_ns > request.tolerance_ns:
         return SLOW, outcome
+    # A wait that spins is descheduled too, so the run queue clears no read that ends with the work.
+    # But the last of many reads is bound to meet that end, and must not break a run by it.
+    if figures.to_the_end:
+        return (VOID, STALLED) if seen.reads else (SLOW, outcome)
     # A read is clean only where a wait would have been slow. Of many, the first has most room.
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
     room = figures.window_ns - began - request.own_ns - figures.excused_ns
@@ -210,10 +226,11 @@ def _is_repeated(evidence: Evidence) -> bool:
 
 def _bounded_delay(evidence: Evidence) -> float:
     """Where the window cannot grow, a delay that is the same early and late does not follow it."""
+    here = (each for each in evidence.slow if each.request.size == evidence.size)
     slow = [
         (each.seen.lead_ns, each.figures.delay_ns)
-        for each in evidence.level.subjects
-        if each.standing == SLOW and each.request.at_limit and not each.figures.to_the_end
+        for each in here
+        if each.request.at_limit and not each.figures.to_the_end
     ]
     first = min(slow, default=(0, 0))[0]
     room = evidence.level.window_ns - first

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from calibrate._claims.no_overlap import launch_blocks
 from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures, Finding
 from calibrate._engine.evidence import Evidence
@@ -55,8 +53,7 @@ class Gated(Claim):
         patience = _LONG_PATIENCE_NS if was_blocked else _LAUNCH_PATIENCE_NS
         launch_hold = patience + _USUAL_MULTIPLE * evidence.smallest.set_up_ns
         hold = subject.window_ns
-        return replace(
-            subject,
+        return subject._replace(
             hold_ns=hold,
             launch_hold_ns=round(launch_hold),
             tolerance_ns=hold,

@@ -14,7 +14,7 @@ from calibrate._claims.read_costs import beyond_own_cost, own_cost
 from calibrate._engine.claim import STALLED, Figures
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
-from calibrate._model.request import CONTROL, Request
+from calibrate._model.request import CONTROL, EVIDENCE, Request
 from calibrate._model.units import MS
 
 _CONTROLS_PER_SUBJECT = 0.6  # few will do, since their sleeps and drains show stalls too
@@ -22,6 +22,7 @@ _EXTRA_CONTROLS = 8
 _LONGEST_BURST = 20  # controls in a row, that are waited out
 _A_STALL_NS = 1 * MS  # of a control; in a shorter window, whatever outlasts that
 _ALIKE = 10  # stalls of one host differ by up to this factor
+_LATEST = 25  # stalls, from which their length is estimated
 _ONLY_JUST = 2  # times the tolerance
 _IN_HAND = 2  # stalls that are kept unspent, since two reads can stall in quick succession
 
@@ -35,24 +36,35 @@ def is_in_doubt(trial: Judged) -> bool:
     return trial.seen.queued_ns is None and looks_like_a_stall(trial.figures, trial.request)
 
 
+class _Stalls:
+    """What the controls have shown, and what that has paid for."""
+
+    def __init__(self) -> None:
+        self.controls = self.spent = self.late_sleeps = 0
+        self.lengths: list[float] = []
+        self._is_burst = False
+
+    def add(self, trial: Judged) -> None:
+        looked = trial.request.phase == CONTROL and bool(trial.request.overrun_ns)
+        stalled = looked and trial.overran
+        if stalled and not self._is_burst:  # a burst is one stall, however many controls it catches
+            self.lengths.append(trial.figures.delay_ns)
+        self._is_burst = stalled
+        self.controls += looked
+        self.spent += trial.outcome == STALLED and trial.request.phase == EVIDENCE
+        self.late_sleeps += trial.seen.overslept_ns > _A_STALL_NS
+
+
 class Account:
     def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+        self._evidence, self._stalls = evidence, evidence.ledger(_Stalls)
         # A slow read that is the read's own cost at its size needs no other explanation.
         self._doubts = sum(map(is_in_doubt, beyond_own_cost(evidence)))
-        controls = evidence.controls if self._doubts else []
-        self._controls = [each for each in controls if each.request.overrun_ns]
-        # A burst is one stall, however many controls it catches.
-        self._stalls = [
-            each.figures.delay_ns
-            for before, each in zip([None, *self._controls], self._controls)
-            if each.overran and not (before and before.overran and before.number + 1 == each.number)
-        ]
-        self._spent = sum(each.outcome == STALLED for each in evidence.subjects * bool(controls))
 
     @property
     def explains_the_doubts(self) -> bool:
-        return self._has_trials_to_spare and 0 < self._doubts + self._spent <= 2 * len(self._stalls)
+        owed, stalls = self._doubts + self._stalls.spent, len(self._stalls.lengths)
+        return bool(self._doubts) and self._has_trials_to_spare and owed <= 2 * stalls
 
     @property
     def _has_trials_to_spare(self) -> bool:
@@ -62,7 +74,13 @@ class Account:
     @property
     def allowance_ns(self) -> int:
         """The longest stall for which the next read can be set aside. One control is no pattern."""
-        return round(_ALIKE * median(self._stalls)) if len(self._stalls) > self._spent + 1 else 0
+        if not self._doubts or self._unspent < 2:
+            return 0
+        return round(_ALIKE * median(self._stalls.lengths[-_LATEST:]))
+
+    @property
+    def _unspent(self) -> int:
+        return len(self._stalls.lengths) - self._stalls.spent
 
     def next_control(self) -> Request | None:
         evidence = self._evidence
@@ -72,9 +90,9 @@ class Account:
         # One control follows each doubt, and more follow for as long as they all stall.
         is_burst = last.overran if last.request.phase == CONTROL else last is evidence.slow[-1]
         allowed = _CONTROLS_PER_SUBJECT * len(evidence.subjects) + _EXTRA_CONTROLS
-        if len(self._controls) >= allowed + _LONGEST_BURST * is_burst:
+        if self._stalls.controls >= allowed + _LONGEST_BURST * is_burst:
             return None
-        if not is_burst and (len(self._stalls) > self._spent + _IN_HAND or self._is_a_one_off()):
+        if not is_burst and (self._unspent > _IN_HAND or self._is_a_one_off()):
             return None
         smallest, subject = evidence.limits.smallest, evidence.slow[-1].request
         cost = own_cost(evidence, smallest)
@@ -92,5 +110,4 @@ class Account:
 
     def _is_a_one_off(self) -> bool:
         """Then it is cheaper to start the run again than to look for the host's stalls."""
-        late_sleeps = sum(each.seen.overslept_ns > _A_STALL_NS for each in self._evidence.trials)
-        return self._doubts + late_sleeps <= 2
+        return self._doubts + self._stalls.late_sleeps <= 2

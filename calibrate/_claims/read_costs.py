@@ -25,7 +25,7 @@ class Cost(NamedTuple):
 def own_cost(evidence: Evidence, size: Size) -> Cost:
     """The smallest size's, unless the read has been seen to cost more at this one."""
     level = evidence.levels.get(size)
-    if level and len(level.idle) >= OUTVOTE_A_STALL and _has_grown(evidence, level):
+    if level and len(level.idle) >= OUTVOTE_A_STALL and has_grown(evidence, level):
         return _cost(level, len(level.idle))
     return _cost(evidence.smallest, len(evidence.smallest.idle))
 
@@ -33,7 +33,7 @@ def own_cost(evidence: Evidence, size: Size) -> Cost:
 def is_known(evidence: Evidence) -> bool:
     """One idle read shows that the cost has not grown. It takes more to say how much it has."""
     idle = evidence.level.idle
-    return len(idle) >= OUTVOTE_A_STALL or (bool(idle) and not _has_grown(evidence, evidence.level))
+    return len(idle) >= OUTVOTE_A_STALL or (bool(idle) and not has_grown(evidence, evidence.level))
 
 
 def beyond_own_cost(evidence: Evidence) -> list[Judged]:
@@ -43,7 +43,7 @@ def beyond_own_cost(evidence: Evidence) -> list[Judged]:
     return [each for each in evidence.slow if each.seen.read_ns > usual[each.request.size]]
 
 
-def _has_grown(evidence: Evidence, level: Level) -> bool:
+def has_grown(evidence: Evidence, level: Level) -> bool:
     if level is evidence.smallest:
         return False
     base = own_cost(evidence, evidence.limits.smallest)

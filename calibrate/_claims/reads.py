@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 from calibrate._claims import placement, read_costs
@@ -74,12 +73,12 @@ class ReadClaim(Claim):
             return request
         # Where we drain the work ourselves, that times it with no read in the way.
         if evidence.trials[-1].seen.in_process:
-            return replace(request, idle=True)
+            return request._replace(idle=True)
         cost = own_cost(evidence, evidence.size)
-        request = replace(request, drain_ns=round(cost.drain_ns))
+        request = request._replace(drain_ns=round(cost.drain_ns))
         if phase != CALIBRATION:
             return request
-        return self.with_terms(evidence, replace(request, window_ns=round(window_ns)), cost)
+        return self.with_terms(evidence, request._replace(window_ns=round(window_ns)), cost)
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         return self.subject_at(evidence, aim, placement.next_position(evidence, aim))
@@ -98,7 +97,7 @@ class ReadClaim(Claim):
         request = self.with_terms(evidence, request, cost)
         jitter = min(evidence.level.jitter, _MOST_JITTER) * aim.window_ns
         room = ROOM * request.tolerance_ns + cost.usual_ns + max(jitter, request.tolerance_ns / 2)
-        return replace(request, lead_ns=placement.lead_at(evidence, position, aim.window_ns, room))
+        return request._replace(lead_ns=placement.lead_at(evidence, position, aim.window_ns, room))
 
     def own_cost_trial(self, evidence: Evidence) -> Request | None:
         """The read may cost more at this size, with nothing to wait for."""

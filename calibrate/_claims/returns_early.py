@@ -105,8 +105,7 @@ class GatedReturnsEarly(gates.Gated, ReturnsEarly):
 
 def _with_terms(evidence: Evidence, request: Request, window_ns: float) -> Request:
     tolerance = max(1, round(window_ns / evidence.limits.margin))
-    return replace(
-        request,
+    return request._replace(
         window_ns=round(window_ns),
         tolerance_ns=tolerance,
         own_ns=round(evidence.idle_latency_ns),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import median, median_high, median_low
 
 from calibrate._engine.claim import (
@@ -116,11 +115,11 @@ class RunsConcurrently(Claim):
         if not aim.is_bet:
             return request
         warming = _warming(level, request.tolerance_ns)
-        return replace(request, runs=(*warming, _both(evidence)))
+        return request._replace(runs=(*warming, _both(evidence)))
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         """Both alone, since either of the two can be the one that the host holds up."""
-        return replace(subject, phase=CONTROL, runs=(*subject.runs[:-1], FIRST, SECOND))
+        return subject._replace(phase=CONTROL, runs=(*subject.runs[:-1], FIRST, SECOND))
 
     def least_window(self, evidence: Evidence) -> float:
         return _SHORTEST_WINDOW_NS

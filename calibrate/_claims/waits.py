@@ -59,7 +59,7 @@ class Waits(reads.ReadClaim):
 
     def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
         tolerance = max(1, round(reads.negligible(evidence, request.window_ns)))
-        return replace(request, tolerance_ns=tolerance, own_ns=round(cost.usual_ns))
+        return request._replace(tolerance_ns=tolerance, own_ns=round(cost.usual_ns))
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         if not aim.is_bet and len(evidence.subjects) % _AT_LAUNCH_EVERY == 0:
@@ -98,7 +98,7 @@ class Waits(reads.ReadClaim):
             return None
         last = evidence.held[-1].request
         aim = Aim(last.window_ns, last.at_limit, None, is_bet=False)
-        return replace(self.subject_at(evidence, aim, placement.MIDDLE / 2), phase=DIAGNOSIS)
+        return self.subject_at(evidence, aim, placement.MIDDLE / 2)._replace(phase=DIAGNOSIS)
 
     def violation_notes(self, evidence: Evidence) -> list[str]:
         looks = _later_looks(evidence)
@@ -148,7 +148,7 @@ class GatedWaits(gates.Gated, Waits):
             return self.held(evidence, super().subject_at(evidence, aim, placement.AT_LAUNCH))
         subject = super().subject_at(evidence, aim, placement.MIDDLE)
         lead = round(evidence.span_ns(evidence.smallest))
-        return self.held(evidence, replace(subject, lead_ns=lead))
+        return self.held(evidence, subject._replace(lead_ns=lead))
 
     def doubt_pass(self, evidence: Evidence) -> Finding:
         # No stall makes a read return early, so even one rules a pass out.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
@@ -78,19 +77,19 @@ def _bar_at_the_limit(evidence: Evidence, window_ns: float) -> Bar | None:
 def with_bar(subject: Request, bar: Bar) -> Request:
     # A subject is held only if it is slow, so a lower bar would catch nothing but controls.
     bar_ns = max(math.ceil(bar.delay_ns), 0 if subject.hold_ns else subject.tolerance_ns)
-    return replace(subject, bar_ns=bar_ns, needs_end=bar.needs_end)
+    return subject._replace(bar_ns=bar_ns, needs_end=bar.needs_end)
 
 
 def bet(evidence: Evidence, subject: Request) -> Request:
     control = evidence.claim.control(evidence, subject)
-    control = replace(control, bar_ns=subject.bar_ns, window_ns=subject.window_ns)
+    control = control._replace(bar_ns=subject.bar_ns, window_ns=subject.window_ns)
     # While the host is stalling, a bet would only lose the stake that a real fault needs.
     latest = compared_controls(evidence, 1)
     if not latest or latest[0].is_held:
         return control
     chance = _chance(evidence, subject, control)
     is_subject = evidence.dice("coin").random() < chance
-    return replace(subject if is_subject else control, chance=chance)
+    return (subject if is_subject else control)._replace(chance=chance)
 
 
 def _chance(evidence: Evidence, subject: Request, control: Request) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from random import Random
 from statistics import median, median_low
+from typing import Any, Protocol, TypeVar
 
 from calibrate._engine.claim import SLOW, Claim
 from calibrate._engine.judge import Judged, Tally, judge
@@ -18,24 +19,39 @@ LONGEST_QUEUEING_NS = 200 * MS  # well past scheduler time slices and CPU quota 
 _CLEARLY_LONGER = 1.25  # than the smallest size's window, in spite of jitter
 
 
+class Ledger(Protocol):
+    """A claim's running count of something, so that it need not go through the trials again."""
+
+    def add(self, trial: Judged) -> None: ...
+
+
+L = TypeVar("L", bound=Ledger)
+
+
 class Evidence:
     def __init__(self, claim: Claim, limits: Limits) -> None:
         self.claim, self.limits = claim, limits
         self.tally = Tally(limits.trials)
         self.interruption: Decision | None = None  # how a trial ended the check, if one did
         self.size = limits.smallest  # the one in use
-        self.levels: dict[Size, Level] = {limits.smallest: Level()}
+        self.smallest = Level()
+        self.levels: dict[Size, Level] = {limits.smallest: self.smallest}
         self.trials: list[Judged] = []
         self.subjects: list[Judged] = []
         self.controls: list[Judged] = []
         self.diagnoses: list[Judged] = []
         self.slow: list[Judged] = []
         self.held: list[Judged] = []  # the subjects that won a bet
+        self.overhead_ns = 0.0  # the part of a window that the size does not buy
+        self.idle_latency_ns = 1.0  # what the suspect takes with the least work there is, or none
+        self._ledgers: dict[type[Ledger], Any] = {}
 
     def add(self, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
         trial = judge(self.claim, len(self.trials) + 1, request, by_rank, elapsed_ns)
         self.trials.append(trial)
         self.tally.add(trial)
+        for ledger in self._ledgers.values():
+            ledger.add(trial)
         if request.phase == DIAGNOSIS:
             self.diagnoses.append(trial)
         elif request.phase != WARM_UP:
@@ -43,18 +59,22 @@ class Evidence:
 
     def _file(self, trial: Judged) -> None:
         request = trial.request
-        level = self.levels.setdefault(request.size, Level())
+        level = self.levels.get(request.size) or self.levels.setdefault(request.size, Level())
         if trial.figures.end:
             level.add(trial)
+            self.overhead_ns = self._overhead()
         if request.idle and not (trial.overran or trial.is_held):
             level.idle.append(trial)
+        if level is self.smallest:
+            recent = (level.idle or level.trials)[-2 * RECENT :]
+            self.idle_latency_ns = max(1.0, median_low([t.latency_ns for t in recent] or [0]))
         if request.phase == CONTROL:
             self.controls.append(trial)
             return
         self.size = request.size
         if request.phase == EVIDENCE:
             self.subjects.append(trial)
-            level.subjects.append(trial)
+            level.add_subject(trial)
         if trial.standing == SLOW:
             self.slow.append(trial)
         if trial.is_held:
@@ -64,17 +84,11 @@ class Evidence:
     def level(self) -> Level:
         return self.levels[self.size]
 
-    @property
-    def smallest(self) -> Level:
-        return self.levels[self.limits.smallest]
-
     def span_ns(self, level: Level) -> float:
         """How long the work runs, its launch included. The smallest size's launch is set-up."""
         return max(level.span_ns - self.smallest.set_up_ns, level.window_ns, 1.0)
 
-    @property
-    def overhead_ns(self) -> float:
-        """The part of a window that the size does not buy."""
+    def _overhead(self) -> float:
         smallest = self.smallest
         fixed = smallest.window_ns
         # Load that arrives after the baseline shows only in the latest trials.
@@ -97,14 +111,17 @@ class Evidence:
         return min(slopes, default=0.0) * least
 
     @property
-    def idle_latency_ns(self) -> float:
-        """What the suspect takes with the least work there is, or none."""
-        trials = (self.smallest.idle or self.smallest.trials)[-2 * RECENT :]
-        return max(1.0, median_low([each.latency_ns for each in trials] or [0]))
-
-    @property
     def clean_latency_ns(self) -> float:
         return max(1.0, median([each.latency_ns for each in self.tally.run] or [0]))
+
+    def ledger(self, kind: type[L]) -> L:
+        """This check's own, which has been given every trial."""
+        if kind not in self._ledgers:
+            self._ledgers[kind] = kind()
+            for trial in self.trials:
+                self._ledgers[kind].add(trial)
+        ledger: L = self._ledgers[kind]
+        return ledger
 
     def since_last_subject(self, trials: list[Judged]) -> list[Judged]:
         last = self.subjects[-1].number if self.subjects else 0

@@ -57,6 +57,8 @@ def smallest_is_too_long(evidence: Evidence) -> Decision | None:
 
 def hopeless(evidence: Evidence) -> Finding:
     """None while there is hope."""
+    if evidence.trials[-1].standing == CLEAN:
+        return None
     level = evidence.level
     latest = compared_controls(evidence, _HELD_CONTROLS_IN_A_ROW)
     held_in_a_row = sum(each.is_held for each in latest)
@@ -66,13 +68,11 @@ def hopeless(evidence: Evidence) -> Finding:
         return None
     is_long = evidence.span_ns(level) >= _LONG_TRIAL_NS
     is_last_window = level.subjects[-1].request.at_limit or level.window_ns >= LONGEST_QUEUEING_NS
-    tried = [each for each in level.subjects if not each.request.chance]
-    void = sum(each.standing == VOID for each in tried)
-    allowed = (_VOIDS_IF_LONG if is_long else _VOIDS) + _VOIDS_PER_TELLING * (len(tried) - void)
-    if void > allowed and (is_last_window or not evidence.limits.sized):
+    telling = level.tried - level.void
+    allowed = (_VOIDS_IF_LONG if is_long else _VOIDS) + _VOIDS_PER_TELLING * telling
+    if level.void > allowed and (is_last_window or not evidence.limits.sized):
         return no_room(evidence)
-    slow = sum(each.standing == SLOW and not each.is_held for each in level.subjects)
-    if slow >= (_SLOW_TRIALS_IF_LONG if is_long else _SLOW_TRIALS):
+    if level.slow_in_vain >= (_SLOW_TRIALS_IF_LONG if is_long else _SLOW_TRIALS):
         return evidence.claim.why_slow(evidence) or _stays_slow(evidence)
     return None
 

@@ -18,8 +18,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures
 from calibrate._model.measurements import Measurement
@@ -31,8 +30,7 @@ _ON_THE_SUBJECT = 0.95  # of the stake; the rest is kept, so that one held contr
 _WORSE = {CLEAN: 0, VOID: 1, SLOW: 2}  # among ranks, the worst prevails
 
 
-@dataclass(frozen=True, eq=False)
-class Judged:
+class Judged(NamedTuple):
     """A trial that has been run. Nothing about it changes afterwards."""
 
     number: int
@@ -50,12 +48,12 @@ class Judged:
     def is_held(self) -> bool:
         return bool(self.held_ranks)
 
-    @cached_property
+    @property
     def latency_ns(self) -> float:
         """On the slowest rank."""
-        return max(each.latency_ns for each in self.figures_by_rank)
+        return max([each.latency_ns for each in self.figures_by_rank])
 
-    @cached_property
+    @property
     def overran(self) -> bool:
         return 0 < self.request.overrun_ns < self.figures.delay_ns
 
@@ -63,8 +61,8 @@ class Judged:
 def judge(
     claim: Claim, number: int, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float
 ) -> Judged:
-    each_rank = tuple(claim.figures(seen, request) for seen in by_rank)
-    held = tuple(rank for rank, figures in enumerate(each_rank) if _is_held(figures, request))
+    each_rank = tuple([claim.figures(seen, request) for seen in by_rank])
+    held = tuple([rank for rank, figures in enumerate(each_rank) if _is_held(figures, request)])
     rank = max(
         held or range(len(by_rank)),
         key=lambda rank: (_WORSE[each_rank[rank].standing], each_rank[rank].delay_ns),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
 from statistics import median, median_low
+from typing import NamedTuple
 
-from calibrate._engine.claim import HIDDEN, MISSED, SEEN, Figures
+from calibrate._engine.claim import HIDDEN, MISSED, SEEN, SLOW, VOID
 from calibrate._engine.judge import Judged
 from calibrate._model.units import MS
 
@@ -19,79 +19,101 @@ _QUEUEING_SAMPLES = 20
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
 
-@dataclass(eq=False)
+class _Timing(NamedTuple):
+    """What one trial says of the work."""
+
+    end: str  # on the fastest rank...
+    window_ns: float  # ...and its window there
+    longest_ns: float  # on the slowest
+    set_up_ns: float
+    work_ns: float
+    has_lead: bool
+
+    @classmethod
+    def of(cls, trial: Judged) -> _Timing:
+        ranks = trial.figures_by_rank
+        fastest = min(ranks, key=lambda each: (each.end != MISSED, each.window_ns))
+        return cls(
+            fastest.end,
+            fastest.window_ns,
+            max([each.window_ns for each in ranks]),
+            max([each.set_up_ns for each in trial.by_rank]),
+            max([each.work_ns for each in ranks]),
+            bool(trial.request.lead_ns),
+        )
+
+
 class Level:
-    trials: list[Judged] = field(default_factory=list)  # those that ran and timed the work
-    idle: list[Judged] = field(default_factory=list)
-    subjects: list[Judged] = field(default_factory=list)
-    window_ns: float = 0.0  # on the fastest rank; 0 if the work was never seen running
-    longest_ns: float = 0.0  # on the slowest
-    is_measured: bool = False  # if not, the suspect hid every end, and the window is only a bound
-    set_up_ns: float = 0.0
-    spans: list[float] = field(default_factory=list)  # how long recent trials' work can have run
-    queueing_ns: float = 0.0  # how much of the window is no work, but its waiting for a core
-    _seen: list[Judged] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.trials: list[Judged] = []  # those that ran and timed the work
+        self.idle: list[Judged] = []
+        self.subjects: list[Judged] = []
+        self.tried = self.void = 0  # of the subjects that no coin chose
+        self.slow_in_vain = 0  # subjects that were slow, and won no bet
+        self.window_ns = 0.0  # on the fastest rank; 0 if the work was never seen running
+        self.longest_ns = 0.0  # on the slowest
+        self.is_measured = False  # if not, the suspect hid every end, and the window is a bound
+        self.set_up_ns = 0.0
+        self.spans: list[float] = []  # how long recent trials' work can have run...
+        self.span_ns = 0.0  # ...and their median
+        self.queueing_ns = 0.0  # how much of the window is no work, but its waiting for a core
+        self._timings: list[_Timing] = []
+        self._seen: list[_Timing] = []
 
     def add(self, trial: Judged) -> None:
         self.trials.append(trial)
-        if _end(trial) == SEEN:
-            self._seen.append(trial)
-        recent = self.trials[-RECENT:]
-        self.set_up_ns = median(max(seen.set_up_ns for seen in each.by_rank) for each in recent)
-        timed = [each for each in recent if _end(each) == SEEN] or recent
-        self.spans = [max(rank.work_ns for rank in each.figures_by_rank) for each in timed]
+        self._timings.append(timing := _Timing.of(trial))
+        if timing.end == SEEN:
+            self._seen.append(timing)
+        recent = self._timings[-RECENT:]
+        self.set_up_ns = median([each.set_up_ns for each in recent])
+        self.spans = [t.work_ns for t in recent if t.end == SEEN] or [t.work_ns for t in recent]
+        self.span_ns = median_low(self.spans)
         self._estimate_window(recent)
         self._estimate_queueing()
 
-    @property
-    def span_ns(self) -> float:
-        return median_low(self.spans or [0.0])
+    def add_subject(self, trial: Judged) -> None:
+        self.subjects.append(trial)
+        self.slow_in_vain += trial.standing == SLOW and not trial.is_held
+        if not trial.request.chance:
+            self.tried += 1
+            self.void += trial.standing == VOID
 
     @property
     def jitter(self) -> float:
         """The standard deviation of the work's log duration, which a few stalls do not move."""
-        logs = [math.log(max(1, span)) for span in self.spans]
+        logs = [math.log(span or 1) for span in self.spans]
         middle = median(logs)
-        return _DEVIATIONS_PER_MAD * median(abs(each - middle) for each in logs)
+        return _DEVIATIONS_PER_MAD * median([abs(each - middle) for each in logs])
 
-    def _estimate_window(self, recent: list[Judged]) -> None:
+    def _estimate_window(self, recent: list[_Timing]) -> None:
         """A slow suspect may be a stall, so it can lower a measured window but never raise it."""
-        hidden = [each for each in recent if _end(each) == HIDDEN]
         self.is_measured = bool(self._seen)
-        if not (timed := self._seen[-RECENT:] or hidden):
+        if not (timed := self._seen[-RECENT:] or [t for t in recent if t.end == HIDDEN]):
             return
-        windows = [_fastest(each).window_ns for each in timed]
-        typical = median_low(windows)
-        bounds = [self._bound(each) for each in recent if each not in timed and _end(each) != SEEN]
-        self.window_ns = median_low(windows + [each for each in bounds if 0 < each < typical])
-        slowest = median_low(max(r.window_ns for r in each.figures_by_rank) for each in timed)
+        windows = [each.window_ns for each in timed]
+        typical = self.window_ns = median_low(windows)
+        if bounds := [self._bound(each) for each in recent if each.end not in (SEEN, timed[0].end)]:
+            self.window_ns = median_low(windows + [each for each in bounds if 0 < each < typical])
+        slowest = median_low([each.longest_ns for each in timed])
         self.longest_ns = slowest * self.window_ns / max(1, typical)
 
-    def _bound(self, trial: Judged) -> float:
+    def _bound(self, timing: _Timing) -> float:
         """The longest that the window can have been. A launch that stalls uses some of it up."""
-        stalled = max(0, trial.seen.set_up_ns - self.set_up_ns)
-        is_telling = trial.request.lead_ns or _end(trial) == HIDDEN
-        return float(_fastest(trial).window_ns + stalled) if is_telling else 0.0
+        stalled = max(0, timing.set_up_ns - self.set_up_ns)
+        return timing.window_ns + stalled if timing.has_lead or timing.end == HIDDEN else 0.0
 
     def _estimate_queueing(self) -> None:
         """The work is in every trial, so it is at most what the shortest ones took."""
-        trials = self.trials[-_QUEUEING_SAMPLES:]
-        if len(trials) < RECENT or len(self._seen) < OUTVOTE_A_STALL:
+        timings = self._timings[-_QUEUEING_SAMPLES:]
+        if self.window_ns <= _LEAST_QUEUEING_NS:
+            self.queueing_ns = 0.0
+            return
+        if len(timings) < RECENT or len(self._seen) < OUTVOTE_A_STALL:
             return
         # The work runs during its launch too.
-        ends = [(each.seen.set_up_ns + _fastest(each).window_ns, _end(each)) for each in trials]
-        typical = median_low([end for end, how in ends if how == SEEN] or [0])
-        second_shortest = sorted(end for end, _ in ends)[1]  # the shortest may be jitter
+        typical = median_low([t.set_up_ns + t.window_ns for t in timings if t.end == SEEN] or [0])
+        second_shortest = sorted([t.set_up_ns + t.window_ns for t in timings])[1]  # not jitter
         queueing = min(typical - second_shortest, self.window_ns)
         is_queueing = queueing > max(_QUEUEING_SHARE * self.window_ns, _LEAST_QUEUEING_NS)
         self.queueing_ns = queueing if is_queueing else 0.0
-
-
-def _fastest(trial: Judged) -> Figures:
-    if len(trial.figures_by_rank) == 1:
-        return trial.figures
-    return min(trial.figures_by_rank, key=lambda each: (each.end != MISSED, each.window_ns))
-
-
-def _end(trial: Judged) -> str:
-    return _fastest(trial).end

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from calibrate._engine import betting, search, sizing
 from calibrate._engine.claim import VOID, Aim
 from calibrate._engine.decide import conclude, least_window, proof_window
@@ -38,7 +36,7 @@ def plan(evidence: Evidence, profile: Calibration | None) -> Request:
             return claim.pilot(evidence, size, CALIBRATION, sizing.HEADROOM * wanted)
     at_limit = window < wanted and not bar
     if limits.calibrate_only:
-        return replace(claim.pilot(evidence, evidence.size, CALIBRATION, window), at_limit=at_limit)
+        return claim.pilot(evidence, evidence.size, CALIBRATION, window)._replace(at_limit=at_limit)
 
     bar = bar or betting.bar_for(evidence, suspicion, window, at_limit=at_limit)
     aim = Aim(window, at_limit, suspicion.slowest if suspicion else None, is_bet=bool(bar))
@@ -78,6 +76,8 @@ def _wanted_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
 
 def _is_mostly_void(level: Level) -> bool:
     """As when our sleeps are too coarse to place a read in the window."""
+    if level.void <= RECENT:
+        return False
     tried = [each for each in level.subjects[-4 * RECENT :] if not each.request.chance]
     void = sum(each.standing == VOID and not each.request.hold_ns for each in tried)
     return void > RECENT + _VOID_PER_TELLING * (len(tried) - void)

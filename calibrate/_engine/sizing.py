@@ -14,6 +14,8 @@ from calibrate._model.units import MS
 HEADROOM = 1.25  # over the wanted window, so that jitter does not cost it
 STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
 
+_STEEPEST_IF_RUN_BEFORE = 2  # a profile shows that a size was safe, but the test may have changed
+_RUN_BEFORE = 1.5  # times its size, that a profile speaks for
 _CEILING = 0.85  # of max_window, for steady work
 _LOWEST_CEILING = 0.45  # and for the most erratic
 _DEVIATIONS = 2  # of jitter, that must fit between the ceiling and max_window
@@ -119,7 +121,7 @@ def _may_grow(evidence: Evidence) -> bool:
 
 def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int:
     (current,), exponent = evidence.size, _exponent(evidence)
-    growth = _allowed_growth(evidence, exponent)
+    growth = _allowed_growth(evidence, exponent, STEEPEST)
     if growth < _LEAST_STEP:
         return current
     wanted = _predict(evidence, aim_ns, exponent or 1)
@@ -128,14 +130,17 @@ def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int
         wanted = scaled
     elif not exponent:
         wanted = min(wanted, max(current * _BLIND_STEP, scaled))
+    if profile and current < profile.size[0]:
+        known = _allowed_growth(evidence, exponent, _STEEPEST_IF_RUN_BEFORE)
+        growth = max(growth, min(known, _RUN_BEFORE * profile.size[0] / current))
     one_more = safe_growth(evidence, evidence.size, exponent or 1) * current >= current + 1
     safe = max(int(current * growth), current + one_more)
     return min(max(wanted, math.ceil(current * _LEAST_STEP)), safe, evidence.limits.largest[0])
 
 
-def _allowed_growth(evidence: Evidence, exponent: float | None) -> float:
+def _allowed_growth(evidence: Evidence, exponent: float | None, steepest: float) -> float:
     level, size = evidence.level, evidence.size
-    growth = safe_growth(evidence, size)
+    growth = safe_growth(evidence, size, steepest)
     if exponent:
         growth = min(2 * growth, safe_growth(evidence, size, _STEEPER * exponent))
     if len(level.spans) < OUTVOTE_A_STALL:

@@ -29,7 +29,7 @@ class Suspicion(NamedTuple):
 
 
 def suspicion_of(evidence: Evidence) -> Suspicion | None:
-    if not (slow := evidence.claim.suspects(evidence)):
+    if not (slow := evidence.slow and evidence.claim.suspects(evidence)):
         return None
     alike = [each for each in slow[-_LATEST:] if _same_setting(each.request, slow[-1].request)]
     slowest = max(alike, key=lambda each: (not each.overran, each.figures.net_ns))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import gc
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +10,7 @@ from time import perf_counter_ns as clock
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
-from calibrate._measure import event_loops, pauses, stack
+from calibrate._measure import event_loops, interpreter, pauses, stack
 from calibrate._measure.alarm import Alarm
 from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.event_loops import Undoing
@@ -18,6 +18,7 @@ from calibrate._measure.gate import Gate
 from calibrate._measure.pauses import AWAIT_ME, Pauses
 from calibrate._measure.runqueue import RunQueue, other_threads
 from calibrate._measure.watchdog import Watchdog
+from calibrate._measure.workers import Workers
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
 from calibrate._model.measurements import Measurement
@@ -42,6 +43,7 @@ class Setting(NamedTuple):
     gate: Gate | None
     sampler: Alarm
     queue: RunQueue
+    workers: Workers
     watchdog: Watchdog
     reserve: Callable[[], None]  # raises unless this is the trial's one measurement
     meet: Callable[[Handle], None]
@@ -91,9 +93,12 @@ class Attempt:
         self.setting.reserve()
         self.setting.watchdog.measure(self.place, self._deadline())
         self._until_drained.append(self.setting.watchdog.measured)
-        if gc.isenabled():  # a collection inside the read would pass for a wait
-            gc.disable()
-            self.while_timing.append(gc.enable)
+        # A collection inside the read would pass for a wait.
+        self.while_timing.append(interpreter.pause_the_collector())
+
+    def switch_every(self, interval_ns: float) -> None:
+        """Sets how long a thread may keep the GIL from another, until timing ends."""
+        self.while_timing.append(interpreter.switch_every(interval_ns))
 
     def end_timing(self) -> None:
         self.stop_sampling()
@@ -101,7 +106,7 @@ class Attempt:
 
     def others_queues(self) -> list[RunQueue]:
         """Of the user's other threads, open for as long as something is being timed."""
-        queues = [RunQueue(each) for each in other_threads()]
+        queues = [RunQueue((os.getpid(), each)) for each in other_threads()]
         self.while_timing += [queue.close for queue in queues]
         return queues
 

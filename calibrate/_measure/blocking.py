@@ -7,13 +7,11 @@ that are ready, so two short ones would look like one long block. It is also coa
 from __future__ import annotations
 
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
 
@@ -24,12 +22,12 @@ from calibrate._measure.event_loops import EventLoop
 from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
 from calibrate._model.request import WARM_UP
-from calibrate._model.units import MS
+from calibrate._model.units import MS, US
 
 _FIRST_CALL_NS = 6 * MS
 _LOOKS = 4  # at the clock, in the time that the witness lets a beat be late
 # Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
-_SWITCH_SECONDS = 0.0002
+_SWITCH_NS = 200 * US
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 
@@ -41,9 +39,8 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     assert attempt.event_loop
     stand_in.crowd_if_asked(attempt)
     pulse = _Pulse(attempt, attempt.event_loop)
-    attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
     if not pulse.witness.patience_ns:  # a look at the stack needs a longer turn
-        sys.setswitchinterval(_SWITCH_SECONDS)
+        attempt.switch_every(_SWITCH_NS)
     pulse.start()
     result = yield from stand_in.watched(attempt, function)
     pulse.end()

@@ -9,6 +9,7 @@ from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
+from calibrate._measure.interpreter import QUICK_TURNS_NS
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.results import refuse_unopened
 from calibrate._model.errors import UsageError
@@ -58,6 +59,7 @@ def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pau
         yield from attempt.become_async()
     request, gate = attempt.request, attempt.setting.gate
     attempt.begin()
+    attempt.switch_every(QUICK_TURNS_NS)
     if gate and request.hold_ns:
         gate.open_after(request.hold_ns)
     attempt.sample_later()

@@ -6,13 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 from time import perf_counter_ns as clock
+from time import thread_time_ns
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning, times_blocked
+from calibrate._measure.interpreter import QUICK_TURNS_NS
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._model.measurements import Read
+from calibrate._model.request import CALIBRATION
+from calibrate._model.units import MS
 from calibrate._runtimes.handle import Handle
+
+_WORTH_WATCHING_NS = 1 * MS  # a shorter window has no room to excuse a lost turn on a core
 
 
 class OneRead(NamedTuple):
@@ -21,7 +27,9 @@ class OneRead(NamedTuple):
     pending_before: bool
     pending_after: bool
     queued_ns: int | None
-    times_blocked: int
+    times_blocked: int = 0
+    cpu_ns: int = 0
+    work_queued_ns: int = 0
 
     @property
     def took_ns(self) -> int:
@@ -32,14 +40,18 @@ class Flight:
     def __init__(self, attempt: Attempt, handle: Handle) -> None:
         self._attempt, self._handle, self._request = attempt, handle, attempt.request
         self._gate = attempt.setting.gate if attempt.request.hold_ns else None
-        self.launched = self._drained = self._overslept = self._blocked = 0
+        self.launched = self._drained = self._overslept = self._blocked = self._cpu_ns = 0
         self._pending = False
+        self._workers = attempt.setting.workers
+        is_long = not self._request.idle and self._request.window_ns >= _WORTH_WATCHING_NS
+        self._is_watching = is_long and attempt.queue.is_known and not self._gate
 
     def lead(self) -> Pauses[None]:
         """Wait until the first read is due."""
         __tracebackhide__ = True
         attempt, handle, request = self._attempt, self._handle, self._request
         attempt.begin()
+        attempt.switch_every(QUICK_TURNS_NS)
         attempt.setting.meet(handle)
         self._drain = attempt.drain_of(handle)
         if attempt.event_loop:
@@ -47,6 +59,8 @@ class Flight:
         if started := handle.started:
             yield from self._drain.until(lambda: started() or handle.done())
         self.launched = asleep_from = clock()
+        if self._is_watching:
+            self._workers.begin(handle)
         if request.idle:
             is_pending = not handle.done()
             yield from self._drain.to_the_end()
@@ -75,19 +89,25 @@ class Flight:
         if self._gate:
             self._gate.open_after(self._request.hold_ns)
         self._attempt.sample_later()
+        self._workers.mark()
         self._pending = not (self._request.idle or self._handle.done())
-        self._blocked = times_blocked()
+        self._blocked, self._cpu_ns = times_blocked(), thread_time_ns()
         self._attempt.queue.mark()
         return self._pending
 
     def after_read(self, began: int, ended: int) -> OneRead:
-        queue = self._attempt.queue
-        queued, blocked = 0 if queue.is_known else None, 0
-        if ended - began > TIMER_SLACK_NS:  # else it cannot have lost its core
+        queue, took = self._attempt.queue, ended - began
+        queued, accounts = 0 if queue.is_known else None, [0, 0, 0]
+        if took > TIMER_SLACK_NS:  # else it cannot have lost its core
             self._attempt.stop_sampling()
-            queued, blocked = queue.within(ended - began), times_blocked() - self._blocked
+            queued = queue.within(took)
+            accounts = [
+                times_blocked() - self._blocked,
+                min(took, thread_time_ns() - self._cpu_ns),
+                self._workers.queued_within(took),
+            ]
         before, self._pending = self._pending, not (self._request.idle or self._handle.done())
-        return OneRead(began, ended, before, self._pending, queued, blocked)
+        return OneRead(began, ended, before, self._pending, queued, *accounts)
 
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
         """Drain the successor, and deliver the figures of `read`, the slowest of `reads`."""
@@ -110,7 +130,13 @@ class Flight:
             gate_forced=gate.forced(read.began, read.ended) if gate else "",
             in_process=True,
             times_blocked=read.times_blocked,
+            cpu_ns=read.cpu_ns,
+            work_queued_ns=read.work_queued_ns,
+            work_queued_share=self._workers.end() if self._is_watching else 0.0,
         )
+        is_pilot = self._request.phase == CALIBRATION and self._drained >= _WORTH_WATCHING_NS / 2
+        if is_pilot and attempt.queue.is_known:
+            self._workers.survey()
         if reads:
             took = [each.took_ns for each in reads]
             overlapping = sum(each.pending_after or idle for each in reads)

@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from time import perf_counter_ns as clock
 from typing import Any
 
@@ -33,8 +32,7 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or _PATIENT_NS
     stand_in.crowd_if_asked(attempt)
     gaps = _Watcher(attempt, interval).gaps
-    attempt.while_timing.append(partial(sys.setswitchinterval, sys.getswitchinterval()))
-    sys.setswitchinterval(interval / 1e9)
+    attempt.switch_every(interval)
 
     gaps.start([attempt.queue], attempt.queue)
     try:

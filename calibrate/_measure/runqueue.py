@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from time import perf_counter_ns as clock
 
+from calibrate._runtimes.host import SUCCESSOR_THREAD
+
 _LINE_BYTES = 96
 _MOST_THREADS = 16  # each costs a few microseconds at every look
 
@@ -18,27 +20,42 @@ if sys.platform == "linux":
     _pread.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_long)
 
 
+def own_threads() -> set[int | None]:
+    """The native ids of this thread and of our helpers. A ready-made successor is no helper."""
+    helpers = (each for each in threading.enumerate() if each.name.startswith("calibrate-"))
+    found = {each.native_id for each in helpers if not each.name.startswith(SUCCESSOR_THREAD)}
+    return found | {threading.get_native_id()}
+
+
 def other_threads() -> list[int]:
-    """The native ids of this process's newest Python threads, but for our own."""
-    theirs = (each for each in threading.enumerate() if not each.name.startswith("calibrate-"))
-    found = [each.native_id for each in theirs if each.native_id]
-    return [each for each in found if each != threading.get_native_id()][-_MOST_THREADS:]
+    """The native ids of the newest among this process's other Python threads."""
+    ours, found = own_threads(), (each.native_id for each in threading.enumerate())
+    return [each for each in found if each and each not in ours][-_MOST_THREADS:]
 
 
 class RunQueue:
-    """Of the thread with this native id, or else of the one that makes it. Any thread may ask."""
+    """Of the thread with this process and native id, or else of its maker. Any thread may ask."""
 
-    def __init__(self, thread: int | None = None) -> None:
+    def __init__(self, task: tuple[int, int] | None = None) -> None:
         self._line = ctypes.create_string_buffer(_LINE_BYTES)
         self._file: int | None = None
         with suppress(OSError):
-            folder = f"self/task/{thread}" if thread else "thread-self"
+            folder = "{}/task/{}".format(*task) if task else "thread-self"
             self._file = os.open(f"/proc/{folder}/schedstat", os.O_RDONLY)
-        self.is_known = self._fields()[-1] != b"0"  # a kernel that does not count gives zeros
+        self.is_known = self.times() is not None
         self._total = self._mark = self._marked_at = 0
 
+    def times(self) -> tuple[int, int] | None:
+        """How long it has run, and has queued. None once it has ended, or where neither is told."""
+        length = 0 if self._file is None else _pread(self._file, self._line, _LINE_BYTES, 0)
+        if length <= 0:
+            return None
+        ran, queued, turns = self._line.raw[:length].split()
+        return None if turns == b"0" else (int(ran), int(queued))  # a kernel may give only zeros
+
     def total_ns(self) -> int:
-        self._total = max(self._total, int(self._fields()[1]))  # a thread that has ended gives 0
+        if times := self.times():
+            self._total = times[1]
         return self._total
 
     def mark(self) -> None:
@@ -56,7 +73,3 @@ class RunQueue:
         file, self._file = self._file, None
         if file is not None:
             os.close(file)
-
-    def _fields(self) -> list[bytes]:
-        length = 0 if self._file is None else _pread(self._file, self._line, _LINE_BYTES, 0)
-        return self._line.raw[:length].split() if length > 0 else [b"0"] * 3

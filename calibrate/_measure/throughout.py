@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from time import perf_counter_ns as clock
 from typing import Any
@@ -15,11 +16,12 @@ from calibrate._measure.results import refuse_unopened
 from calibrate._model.units import MS
 from calibrate._runtimes import recognise
 from calibrate._runtimes.handle import Handle
-from calibrate._runtimes.nesting import is_plain
+from calibrate._runtimes.nesting import glance, is_plain
 
 _BURST_NS = 200_000  # to catch up, after a sleep that ended late
 _LONGEST_UNTIMED_NS = 200 * MS  # of reads in a window that no work ends
-_OVERRUN = 4  # times the reads planned, if the window outlasts the plan; their values are kept
+_OVERRUN = 4  # times the reads planned, if the window outlasts the plan
+_KEPT_BYTES = 100_000_000  # of one trial's values; the caller may still hold the last trial's too
 
 
 def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pauses[list[Any]]:
@@ -29,6 +31,7 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
     flight, request = Flight(attempt, handle), attempt.request
     values: list[Any] = []
     reads: list[OneRead] = []
+    most = _OVERRUN * request.reads
     yield from flight.lead()
     flight.before_read()
     awake_since = clock()
@@ -40,8 +43,10 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
             value, ended = yield from _finish(attempt, value, ended)
         values.append(value)
         reads.append(flight.after_read(began, ended))
+        if len(values) == 1 or ended - began > TIMER_SLACK_NS:  # a large value takes time to make
+            most = min(most, max(2, _KEPT_BYTES // max(1, _bytes_of(value))))
         is_brief = ended - began <= TIMER_SLACK_NS
-        due = _next_due(attempt, flight.launched, reads)
+        due = _next_due(attempt, flight.launched, reads, most)
         if due is None:
             break
         # Reads that follow without a pause would starve a successor that needs the same lock.
@@ -73,22 +78,19 @@ def _finish(attempt: Attempt, value: Any, returned: int) -> Pauses[tuple[Any, in
     return value, clock()
 
 
-def _next_due(attempt: Attempt, launched: int, reads: list[OneRead]) -> float | None:
+def _next_due(attempt: Attempt, launched: int, reads: list[OneRead], most: int) -> float | None:
     """When to read again. None once there have been enough."""
     request, first, last = attempt.request, reads[0], reads[-1]
-    if request.reads < 2 or _was_forced(attempt):
+    planned = min(request.reads, most)
+    if request.reads < 2 or len(reads) >= most or _was_forced(attempt):
         return None
     if request.idle or request.hold_ns:  # nothing will end this window but ourselves
-        return (
-            None
-            if len(reads) >= request.reads or last.ended > first.began + _LONGEST_UNTIMED_NS
-            else 0
-        )
-    if not last.pending_after or len(reads) >= _OVERRUN * request.reads:
+        is_over = len(reads) >= planned or last.ended > first.began + _LONGEST_UNTIMED_NS
+        return None if is_over else 0
+    if not last.pending_after:
         return None
-    room = max(launched + request.window_ns, last.ended) - first.began
-    evenly = first.began + len(reads) * room / request.reads
-    return min(evenly, last.ended + room / request.reads)
+    step = (max(launched + request.window_ns, last.ended) - first.began) / planned
+    return min(first.began + len(reads) * step, last.ended + step)
 
 
 def _was_forced(attempt: Attempt) -> bool:
@@ -97,5 +99,14 @@ def _was_forced(attempt: Attempt) -> bool:
 
 
 def _unexplained_ns(read: OneRead) -> int:
-    # A wait that spins is descheduled too, so the run queue excuses no read that ends with it.
-    return read.took_ns - (read.queued_ns or 0) * (read.pending_after or not read.pending_before)
+    # A read that ends with the work is for the claim to excuse, since it may be a wait that spins.
+    if read.pending_before and not read.pending_after:
+        return read.took_ns
+    return max(read.cpu_ns, read.took_ns - (read.queued_ns or 0) - read.work_queued_ns)
+
+
+def _bytes_of(value: Any) -> int:
+    """Roughly, and by a container's first items."""
+    parts = [value] if is_plain(value) else glance(value)
+    sizes = (getattr(each, "nbytes", None) for each in parts)
+    return sum(n if type(n) is int else sys.getsizeof(each, 0) for n, each in zip(sizes, parts))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 BEFORE_READ, DURING_READ = "before-read", "during-read"
@@ -24,9 +24,9 @@ class Measurement:
 
     def encode(self) -> dict[str, Any]:
         """In JSON's types, without the fields that are at their defaults."""
-        values = ((each, getattr(self, each.name)) for each in fields(self))
-        changed = {each.name: value for each, value in values if value != each.default}
-        return {"kind": type(self).__name__, **changed}
+        kind = type(self)  # a dataclass keeps its defaults
+        changed = {key: value for key, value in vars(self).items() if value != getattr(kind, key)}
+        return {"kind": kind.__name__, **changed}
 
     @staticmethod
     def decode(data: Mapping[str, Any]) -> Measurement:
@@ -47,6 +47,9 @@ class Read(Measurement):
     gate_forced: str = ""  # BEFORE_READ or DURING_READ, if the deadline opened the gate
     in_process: bool = False  # we timed it ourselves, and not a probe
     times_blocked: int = 0  # how often the reading thread gave up its core
+    cpu_ns: int = 0  # the reading thread's own
+    work_queued_ns: int = 0  # of the read, that a thread of the work spent waiting for a core...
+    work_queued_share: float = 0.0  # ...and the share of the whole window that one did
     reads: int = 0  # if they were repeated, how many overlapped the successor...
     typical_ns: int = 0  # ...their median...
     reading_ns: int = 0  # ...and their sum

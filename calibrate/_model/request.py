@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 Size = tuple[int, ...]  # one value a knob
 
@@ -15,8 +14,7 @@ EVIDENCE, CONTROL, DIAGNOSIS = "evidence", "control", "diagnosis"
 COLD, FIRST, SECOND, BOTH, BOTH_REVERSED = "cold", "first", "second", "both", "both-reversed"
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     size: Size
     phase: str
 

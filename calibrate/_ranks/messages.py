@@ -44,7 +44,7 @@ class Instruction:
     time_left_ns: float
 
     def encode(self) -> dict[str, Any]:
-        return {**vars(self), "request": self.request and asdict(self.request)}
+        return {**vars(self), "request": self.request and self.request._asdict()}
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Instruction:

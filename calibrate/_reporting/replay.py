@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 from calibrate._claims import claim_named
@@ -16,14 +16,14 @@ from calibrate._model.request import CONTROL, Request
 from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
 
 _ASKED = ("size", "phase", "idle")
-_DEFAULTS = {each.name: each.default for each in fields(Request) if each.name not in _ASKED}
+_DEFAULTS = {key: value for key, value in Request._field_defaults.items() if key not in _ASKED}
 _RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_after")
 
 
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
     """`request` and `by_rank` hold only what differs from the defaults."""
     request, figures, is_control = trial.request, trial.figures, trial.request.phase == CONTROL
-    asked = {key: getattr(request, key) for key in _DEFAULTS}
+    asked = {k: v for k, v in zip(Request._fields, request) if v != _DEFAULTS.get(k, v)}
     return {
         "trial": trial.number,
         "phase": request.phase,
@@ -41,7 +41,7 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
         "launch_ns": trial.seen.set_up_ns,
         **dict(zip(_RECORDED, _as_recorded(trial))),
         "elapsed_ns": trial.elapsed_ns,
-        "request": _as_json({key: v for key, v in asked.items() if v != _DEFAULTS[key]}),
+        "request": _as_json(asked),
         "by_rank": [_without_stack(seen.encode()) for seen in trial.by_rank],
     }
 

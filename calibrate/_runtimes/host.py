@@ -12,6 +12,8 @@ from typing import Any
 from calibrate._model.errors import UsageError
 from calibrate._runtimes.handle import Handle
 
+SUCCESSOR_THREAD = "calibrate-successor"
+
 _HASHES_PER_UNIT = 16
 
 

@@ -19,11 +19,19 @@ from calibrate._runtimes.host import of_event
 
 def recognise(successor: Any) -> Handle | None:
     if isinstance(successor, subprocess.Popen):
-        return Handle(lambda: successor.poll() is not None, lambda: _reap(successor))
+        return Handle(
+            lambda: successor.poll() is not None,
+            lambda: _reap(successor),
+            processes=(successor.pid,),
+        )
     if isinstance(successor, BaseProcess):
         if successor.pid is None:
             raise UsageError("The handle is a process that has not been started.")
-        return Handle(lambda: successor.exitcode is not None, lambda: _join(successor))
+        return Handle(
+            lambda: successor.exitcode is not None,
+            lambda: _join(successor),
+            processes=(successor.pid,),
+        )
     if isinstance(successor, AsyncResult):
         return Handle(successor.ready, successor.get, block=successor.wait, result=successor.get)
     # Not imported here: it fails on systems without semaphores.

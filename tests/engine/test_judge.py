@@ -149,6 +149,52 @@ def test_run_queue_time_excuses_a_slow_read(queued, slow_reads):
     assert len(drive(descheduled).evidence.slow) == slow_reads
 
 
+def test_a_read_behind_a_worker_that_lost_its_core_is_excused():
+    def check(is_told):
+        answer, turns = answers_of(Device()), itertools.count()
+
+        def behind_a_brief_lock(request):
+            fields = answer(request) | {"queued_ns": 0}
+            if request.phase == "evidence" and not next(turns) % 3:
+                fields |= {"read_ns": 3 * MS + 10 * US}
+                fields |= {"work_queued_ns": 3 * MS, "work_queued_share": 0.6} if is_told else {}
+            return fields
+
+        return drive(behind_a_brief_lock).evidence
+
+    told, untold = check(is_told=True), check(is_told=False)
+    assert (told.slow, told.level.window_ns < 1 * MS) == ([], True)
+    assert untold.level.window_ns > 30 * MS
+
+
+@pytest.mark.parametrize("spins", [False, True])
+def test_a_wait_for_work_that_often_loses_its_core_keeps_its_share(spins):
+    answer = answers_of(Device(waits=1, waits_for=0.5))
+
+    def on_a_crowded_host(request):
+        fields = answer(request)
+        took = fields["read_ns"]
+        if spins:  # on a core that the work waits for
+            return fields | {"cpu_ns": took, "work_queued_ns": took, "work_queued_share": 0.5}
+        return fields | {"work_queued_ns": 0.95 * took, "work_queued_share": 0.95}
+
+    assert ending(drive(on_a_crowded_host)) == "violation"
+
+
+@pytest.mark.parametrize(("earlier_reads", "clean_windows"), [(60, 20), (0, 27)])
+def test_the_last_of_many_reads_may_lose_its_core_as_the_work_ends(earlier_reads, clean_windows):
+    answer, turns = answers_of(Device()), itertools.count()
+
+    def collides(request):
+        fields = answer(request)
+        if request.phase == "evidence" and next(turns) == 5:
+            fields |= {"read_ns": 3 * MS, "queued_ns": 3 * MS, "reads": earlier_reads}
+            fields |= {"pending_after": False, "remaining_ns": 10 * US}
+        return fields
+
+    assert drive(collides).evidence.tally.needed == clean_windows
+
+
 @pytest.mark.parametrize(("queued", "verdict"), [(0.6, "violation"), (1, "calibration-failure")])
 def test_run_queue_time_does_not_clear_a_wait_that_spins(queued, verdict):
     answer = answers_of(Device(waits=1))

@@ -122,7 +122,7 @@ def test_contention_needs_both_a_late_sleep_and_a_slow_read_beside_a_spinner(
 
     def answer(request):
         lead = request.lead_ns and request.lead_ns + late_sleep * (not request.idle)
-        fields = timed_by_us(device, request, lead) | {"in_process": in_process}
+        fields = timed_by_us(device, request, lead) | {"in_process": in_process, "times_blocked": 1}
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer)) == expected
@@ -172,16 +172,17 @@ def test_one_rank_without_overlap_prevents_a_pass():
     assert ending(engine) == "launch-blocks"
 
 
+@pytest.mark.parametrize("turns", [0, 2000], ids=["not counted", "many"])
 @pytest.mark.parametrize(
-    ("late_sleep", "turns_per_ms", "expected"),
-    [(5 * MS, 0.4, "host-contention"), (5 * MS, 0.05, "violation"), (2 * MS, 0.4, "violation")],
+    ("beside_spinner", "expected"), [(300 * MS, "host-contention"), (200 * US, "violation")]
 )
-def test_a_read_made_of_turns_for_the_gil_is_contention(late_sleep, turns_per_ms, expected):
+def test_a_read_that_blocks_often_is_tried_beside_a_spinner(turns, beside_spinner, expected):
+    """It may be made of turns for the GIL, or be a wait that polls."""
     device = Device(waits=1)
 
     def answer(request):
-        fields = timed_by_us(device, request, request.lead_ns and request.lead_ns + late_sleep)
-        return fields | {"times_blocked": turns_per_ms * fields["read_ns"] / MS}
+        fields = timed_by_us(device, request) | {"times_blocked": turns}
+        return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer)) == expected
 
@@ -201,7 +202,7 @@ def test_a_short_successor_that_runs_whole_while_we_nap(hogs, largest, beside_sp
     def answer(request):
         naps = hogs and request.lead_ns and not request.idle and len(device.sizes) % 2
         lead = 900 * US if naps else 0
-        fields = timed_by_us(device, request, lead)
+        fields = timed_by_us(device, request, lead) | {"times_blocked": 1}
         return fields | {"read_ns": beside_spinner} if request.crowded else fields
 
     assert ending(drive(answer, largest=largest)) == expected

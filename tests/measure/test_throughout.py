@@ -7,6 +7,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 import pytest
 import trio
 
@@ -29,6 +30,15 @@ def test_every_value_is_returned_and_the_report_stays_small():
         counts.append(len(values))
     assert 1 <= min(counts) < 10 < max(counts) <= 256
     assert len(json.dumps(check.report.to_dict())) < 800 * len(counts) + 3000
+
+
+@pytest.mark.parametrize("wrap", [lambda array: array, lambda array: {"result": [array]}])
+def test_large_values_are_read_fewer_times(wrap):
+    counts = []
+    for trial in new_check(trials=3):
+        values = trial.throughout(on_thread(trial.size), lambda: wrap(np.empty(16_000_000, "u1")))
+        counts.append(len(values))
+    assert 2 <= max(counts) <= 6
 
 
 def test_a_future_is_waited_for_and_gives_its_result():

@@ -1,0 +1,56 @@
+"""The collector and the switch interval are as they were after any measurement."""
+
+import gc
+import os
+import sys
+
+import pytest
+
+import calibrate
+from calibrate._measure import interpreter
+from calibrate.successors import on_thread
+
+
+def settings():
+    return gc.isenabled(), round(sys.getswitchinterval() * 1e6)
+
+
+@pytest.fixture(autouse=True)
+def odd_interval():
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(0.0020085)  # stored as 2,008 us, which does not survive a round trip
+    yield
+    sys.setswitchinterval(before)
+
+
+def test_a_read_is_timed_with_quick_turns_and_no_collector():
+    before, seen = settings(), set()
+    for trial in calibrate.does_not_wait("check", size=(1, 1 << 20), cache=False):
+        seen |= {*trial.throughout(on_thread(trial.size), settings)}
+        assert settings() == before
+    assert seen == {(False, 100)}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_measurements_that_overlap_may_end_in_any_order(order):
+    before = settings()
+    undo = [
+        *(interpreter.switch_every(250e6), interpreter.pause_the_collector()),
+        *(interpreter.switch_every(100e3), interpreter.pause_the_collector()),
+    ]
+    assert settings() == (False, 250_000)
+    for step in undo[::order]:
+        step()
+    assert settings() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_in_a_measurement_has_the_usual_settings():
+    before = settings()
+    undo = [interpreter.switch_every(100e3), interpreter.pause_the_collector()]
+    if not (child := os.fork()):
+        os._exit(settings() != before)
+    for step in undo:
+        step()
+    assert os.waitpid(child, 0)[1] == 0
