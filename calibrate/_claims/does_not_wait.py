@@ -23,6 +23,7 @@ _SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
 _SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
 _REPEATS = 64  # of the read in one window, where the measurement repeats it
 _READS_BEFORE_THE_START = 4  # if all of the window were overhead
+_BLOCKS_OF_ONE_WAIT = (1, 2)  # for a lock, and then for the GIL
 _SAME_DELAY = 1.25  # delays within this factor are the same, given jitter
 _CONTENDED, _CONTENDED_NS = 4, 50 * US  # a read is worth a note at this many idle ones, and so long
 
@@ -52,24 +53,24 @@ class DoesNotWait(reads.ReadClaim):
         if not seen.pending_before:
             return figures
         left = reads.leftover(seen, request)
-        to_the_end = delay > request.tolerance_ns and left <= min(request.lag_ns, seen.read_ns)
-        figures = figures._replace(to_the_end=to_the_end)
+        if left <= min(request.lag_ns, seen.read_ns):
+            figures = figures._replace(to_the_end=delay > request.tolerance(to_the_end=True))
         standing, outcome = _standing(seen, request, figures)
         return figures._replace(standing=standing, outcome=outcome)
 
     def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
         window, level = request.window_ns, evidence.level
         negligible = reads.negligible(evidence, window)
+        bounded = _bounded_delay(evidence) if request.at_limit else 0
+        usual = max(1, cost.usual_ns - cost.typical_ns, bounded)
+        tolerance = max(negligible, usual)
         # Repeated reads reach the window's last tenth, so a wait there must not be negligible.
-        tolerance = max(
-            negligible / 2 if _is_repeated(evidence) else negligible,
-            cost.usual_ns - cost.typical_ns,
-            _bounded_delay(evidence) if request.at_limit else 0,
-        )
+        end_tolerance = max(negligible / 2, usual) if _is_repeated(evidence) else 0
         slowest_rank = max(1, level.longest_ns / max(1, level.window_ns))
         return request._replace(
             reads=_REPEATS if request.phase == EVIDENCE else 1,
-            tolerance_ns=max(1, round(tolerance)),
+            tolerance_ns=round(tolerance),
+            end_tolerance_ns=round(end_tolerance),
             own_ns=round(cost.typical_ns),
             lag_ns=round(max(negligible, min(2 * evidence.overhead_ns, window / 4))),
             overrun_ns=round(reads.OVERRUN * max(window * slowest_rank, tolerance)),
@@ -198,12 +199,10 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     excess = figures.delay_ns - request.tolerance_ns
     if 0 < excess <= request.stall_ns and host_stalls.looks_like_a_stall(figures, request):
         return VOID, STALLED
-    if figures.net_ns > request.tolerance_ns:
+    if figures.net_ns > request.tolerance(to_the_end=figures.to_the_end):
         return SLOW, outcome
-    # A wait that spins is descheduled too, so the run queue clears no read that ends with the work.
-    # But the last of many reads is bound to meet that end, and must not break a run by it.
     if figures.to_the_end:
-        return (VOID, STALLED) if seen.reads else (SLOW, outcome)
+        return (SLOW, outcome) if _may_have_polled(seen, request) else (VOID, STALLED)
     # A read is clean only where a wait would have been slow. Of many, the first has most room.
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
     room = figures.window_ns - began - request.own_ns - figures.excused_ns
@@ -212,6 +211,14 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     if figures.delay_ns > request.tolerance_ns:
         return VOID, STALLED
     return VOID, "no-time-to-spare" if seen.pending_after else outcome
+
+
+def _may_have_polled(seen: Read, request: Request) -> bool:
+    """A wait that spins or polls also loses its core, which excuses nearly all of it."""
+    if seen.reads:  # the last of many is bound to meet the work's end, and must not break a run
+        return False
+    was_queued = (seen.queued_ns or 0) > request.tolerance(to_the_end=True)
+    return was_queued and seen.times_blocked not in _BLOCKS_OF_ONE_WAIT
 
 
 def _stall(control: Read, request: Request) -> float:

@@ -57,6 +57,7 @@ class Gated(Claim):
             hold_ns=hold,
             launch_hold_ns=round(launch_hold),
             tolerance_ns=hold,
+            end_tolerance_ns=0,
             overrun_ns=0,
         )
 

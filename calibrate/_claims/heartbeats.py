@@ -17,10 +17,10 @@ from calibrate._support.text import duration
 
 _PLANTED_SEEN, _PLANTED_MISSED = "planted-seen", "planted-missed"
 
-_FINEST_TOLERANCE_NS = 500 * US  # a shorter hold can fall between two beats
+_FINEST_TOLERANCE_NS = 350 * US  # a shorter hold can fall between two beats
 _LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
 _LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
-_PLANTED_OVER_NS = 350 * US  # a planted fault exceeds the tolerance by a beat at the least
+_PLANTED_OVER_NS = 250 * US  # a planted fault exceeds the tolerance by a beat at the least
 _SAME_TOLERANCE = 1.3  # one planted fault speaks for tolerances down to this much finer
 _MISSES_PER_TOLERANCE = 3  # of a planted fault, before the window is lengthened
 _LENGTHENING = 2.5

@@ -95,7 +95,9 @@ class ReadClaim(Claim):
             drain_ns=round(cost.drain_ns),
         )
         request = self.with_terms(evidence, request, cost)
-        jitter = min(evidence.level.jitter, _MOST_JITTER) * aim.window_ns
+        # Repeated reads go on to the end, however early the first is.
+        caution = 2 if request.reads > 1 else 1
+        jitter = caution * min(evidence.level.jitter, _MOST_JITTER) * aim.window_ns
         room = ROOM * request.tolerance_ns + cost.usual_ns + max(jitter, request.tolerance_ns / 2)
         return request._replace(lead_ns=placement.lead_at(evidence, position, aim.window_ns, room))
 

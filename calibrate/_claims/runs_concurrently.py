@@ -39,7 +39,7 @@ from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
 
-_SHORTEST_WINDOW_NS = 2 * MS  # waking a second thread must be a small part of it
+_SHORTEST_WINDOW_NS = 1 * MS  # waking a second thread must be a small part of it
 _CLEARLY_SIZED = 1.25  # times the smallest size's window
 _COLD_MATTERS = 1 / 8  # of the tolerance
 _MUCH_OF_IT = 1 / 3
@@ -73,8 +73,7 @@ class RunsConcurrently(Claim):
         )
         lost = max(0, lost)
         alone_queued = seen.alone_queued_ns if is_whole else request.own_queued_ns
-        # Two threads on one core each wait for as long as the pair loses.
-        excused = min(lost, max(0, (seen.queued_ns or 0) - alone_queued) // 2)
+        excused = min(lost, max(0, (seen.queued_ns or 0) - alone_queued))
         window, end = (seen.shorter_ns, SEEN) if seen.longer_ns else (request.window_ns, "")
         ran = seen.set_up_ns + seen.longer_ns
         lost *= bool(seen.both_ns or request.own_ns)  # a pilot has nothing to compare
@@ -88,7 +87,7 @@ class RunsConcurrently(Claim):
         if window < ROOM * request.tolerance_ns:
             return figures._replace(outcome="too-short")
         # A stall in the longer one alone would hide as much of a loss.
-        if request.own_ns and seen.longer_ns > request.own_ns + request.tolerance_ns:
+        if min(seen.longer_ns, seen.both_ns) > request.own_ns + request.tolerance_ns:
             return figures._replace(outcome="too-uneven")
         return figures._replace(standing=CLEAN, outcome=CLEAN)
 

@@ -41,7 +41,7 @@ def bar_for(
     evidence: Evidence, suspicion: Suspicion | None, window_ns: float, *, at_limit: bool
 ) -> Bar | None:
     """None unless a bet could be won now."""
-    if not (suspicion and suspicion.recurring_ns) or _has_gone_quiet(evidence):
+    if not (suspicion and suspicion.dwarfing_ns) or _has_gone_quiet(evidence):
         return None
     bar, expected = innocent_bar(evidence), expected_delay(evidence, suspicion, window_ns)
     if expected >= bar:

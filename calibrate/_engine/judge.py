@@ -54,6 +54,10 @@ class Judged(NamedTuple):
         return max([each.latency_ns for each in self.figures_by_rank])
 
     @property
+    def tolerance_ns(self) -> int:
+        return self.request.tolerance(to_the_end=self.figures.to_the_end)
+
+    @property
     def overran(self) -> bool:
         return 0 < self.request.overrun_ns < self.figures.delay_ns
 

@@ -15,6 +15,7 @@ OUTVOTE_A_STALL = 3  # the fewest samples whose median one stall cannot move
 
 _QUEUEING_SHARE = 0.5  # of a window; jitter alone seldom makes trials that much shorter
 _LEAST_QUEUEING_NS = 1 * MS  # a lost turn on a core costs at least this
+_ONE_TURN_NS = 4 * MS  # on a core; work that fits in one waits only for its start
 _QUEUEING_SAMPLES = 20
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
@@ -116,4 +117,5 @@ class Level:
         second_shortest = sorted([t.set_up_ns + t.window_ns for t in timings])[1]  # not jitter
         queueing = min(typical - second_shortest, self.window_ns)
         is_queueing = queueing > max(_QUEUEING_SHARE * self.window_ns, _LEAST_QUEUEING_NS)
-        self.queueing_ns = queueing if is_queueing else 0.0
+        # Longer work loses its core in proportion to its size, which is no overhead.
+        self.queueing_ns = queueing if is_queueing and second_shortest < _ONE_TURN_NS else 0.0

@@ -25,7 +25,7 @@ class Suspicion(NamedTuple):
     slowest: Judged  # of the latest slow trials
     delay_ns: float  # what is typical where that one was
     window_ns: float  # and the window there
-    recurring_ns: float  # the longest delay that has been seen twice; 0 after a single slow trial
+    dwarfing_ns: float  # a window that dwarfs any delay seen twice; 0 after a single slow trial
 
 
 def suspicion_of(evidence: Evidence) -> Suspicion | None:
@@ -38,7 +38,7 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
         slowest,
         median_low(each.figures.net_ns for each in there),
         median_low(max(1.0, each.figures.window_ns) for each in there),
-        sorted([0.0, *(each.figures.delay_ns for each in slow)])[-2],
+        sorted([0.0, *(_dwarfing_window(evidence, each) for each in slow)])[-2],
     )
 
 
@@ -62,9 +62,8 @@ def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
     """The shortest that would either dwarf the delay, or lift it over the bar if it follows."""
     if not suspicion:
         return 0.0
-    dwarfs = suspicion.recurring_ns * _tolerances_per_window(evidence, suspicion.slowest.request)
     share = min(1.0, max(1.0, suspicion.delay_ns) / suspicion.window_ns)
-    return min(dwarfs, _OVER_THE_BAR * innocent_bar(evidence) / share)
+    return min(suspicion.dwarfing_ns, _OVER_THE_BAR * innocent_bar(evidence) / share)
 
 
 def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:
@@ -77,8 +76,11 @@ def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -
     return suspicion.delay_ns * window_ns / suspicion.window_ns
 
 
-def _tolerances_per_window(evidence: Evidence, request: Request) -> float:
-    return max(evidence.limits.margin, request.window_ns / request.tolerance_ns)
+def _dwarfing_window(evidence: Evidence, slow: Judged) -> float:
+    figures = slow.figures
+    # One that was slow in spite of its excuse must be dwarfed whole.
+    delay = figures.net_ns if figures.net_ns > slow.tolerance_ns else figures.delay_ns
+    return delay * max(evidence.limits.margin, slow.request.window_ns / slow.tolerance_ns)
 
 
 def _same_setting(one: Request, other: Request) -> bool:

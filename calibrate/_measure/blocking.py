@@ -58,7 +58,7 @@ class _Pulse:
         self._thread = BeatingThread(self._ask)
         attempt.while_timing += [self._thread.stop, self._let_go]
         self._thread.prepare()
-        self.gaps = Gaps([attempt.queue, self._thread.queue])
+        self.gaps = Gaps([self._thread.queue, attempt.queue])
 
     def start(self) -> None:
         holders = self._attempt.others_queues()
@@ -69,6 +69,9 @@ class _Pulse:
 
     def end(self) -> None:
         self.gaps.end()
+        # The thread may be waiting for a core, which the kernel tells only once it has run.
+        self._let_go()
+        self._thread.stop()
         self._beat()
 
     def _ask(self) -> None:

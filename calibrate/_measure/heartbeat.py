@@ -14,7 +14,7 @@ from calibrate._model.measurements import Beats
 from calibrate._model.units import MS, US
 from calibrate._runtimes.host import work
 
-PERIOD_NS = 200 * US
+PERIOD_NS = 125 * US
 
 _COARSE_NS = 2 * MS  # a timer whose every nap takes this long is of no use to a heartbeat
 _TEST_NAPS = 3
@@ -24,7 +24,7 @@ class Gap(NamedTuple):
     began: int = 0
     length_ns: int = 0
     queued_ns: int = 0  # that the heartbeat itself waited for a core
-    holder_queued_ns: int = 0  # that a thread did which may have had the GIL
+    holder_queued_ns: int = 0  # that a thread did which may have had the GIL, or that is in doubt
 
     @property
     def unexplained_ns(self) -> int:
@@ -33,21 +33,23 @@ class Gap(NamedTuple):
 
 
 class Gaps:
-    """`own` are the run queues of the threads that a beat passes through."""
+    """`own` are the run queues that a beat passes through, the beating thread's first."""
 
     def __init__(self, own: Sequence[RunQueue]) -> None:
         self.longest = Gap()
         self.began = self.ended = self.due = self._absent_ns = 0
         self._own, self._queues = len(own), [*own]
         self._totals: list[int] = []
+        self._at_end: list[int] = []
 
     def start(self, holders: Sequence[RunQueue], caller: RunQueue) -> None:
         """The call begins now. `holders` are of the threads that may keep the GIL from a beat."""
-        self._queues += holders
-        self._workers = [caller, *holders]
-        self._at_start = [queue.total_ns() for queue in self._workers]
-        self._totals = [queue.total_ns() for queue in self._queues]
         self._cpu_ns = -time.process_time_ns()
+        self._queues += holders
+        self._workers = [*dict.fromkeys([caller, *holders])]
+        for queue in self._workers:
+            queue.mark()
+        self._totals = [queue.total_ns() for queue in self._queues]
         now = clock()
         self.due = max(self.due, now)
         self.began = now
@@ -55,14 +57,15 @@ class Gaps:
     def beat(self, *, only_slept: bool = False) -> bool:
         """Whether the gap that ends now, or that ended with the call, is the longest yet."""
         now, before = clock(), self._totals
-        self._totals = [queue.total_ns() for queue in self._queues]
+        self._totals = self._totals_now()
         queued = [total - earlier for total, earlier in zip(self._totals, before)]
         end = self.ended or now
-        late = max(0, end - self.due)
-        own = min(late, max(0, sum(queued[: self._own]) - (now - end)))
+        late, own = max(0, end - self.due), sum(queued[: self._own])
+        in_doubt = min(own, now - end)  # it may have come after the call
+        own = min(late, own - in_doubt)
         if only_slept and own < PERIOD_NS and self._queues[0].is_known:
             own = late  # nothing held it up but its own timer, as when a hypervisor is slow
-        gap = Gap(min(end, self.due), late, own, min(late, max(queued[self._own :], default=0)))
+        gap = Gap(min(end, self.due), late, own, min(late, max(in_doubt, *queued[self._own :], 0)))
         self.due, self._absent_ns = clock() + PERIOD_NS, max(self._absent_ns, late)
         is_longest = gap.unexplained_ns >= self.longest.unexplained_ns
         self.longest = gap if is_longest else self.longest
@@ -71,9 +74,16 @@ class Gaps:
     def end(self) -> None:
         """The call has returned."""
         self.ended = clock()
+        self._at_end = [queue.total_ns() for queue in self._queues]
+        took = self.ended - self.began
+        self._call_queued_ns = max(queue.within(took) or 0 for queue in self._workers)
         self._cpu_ns += time.process_time_ns()
-        queued = (queue.total_ns() - at for queue, at in zip(self._workers, self._at_start))
-        self._call_queued_ns = max(queued)
+
+    def _totals_now(self) -> list[int]:
+        """After the call only the beating thread's grows, as its wait is counted when it ends."""
+        if not self._at_end:
+            return [queue.total_ns() for queue in self._queues]
+        return [self._queues[0].total_ns(), *self._at_end[1:]]
 
     def measurement(self, trial_began: int) -> Beats:
         gap = self.longest
@@ -133,6 +143,7 @@ class BeatingThread:
         self._may_begin.wait()
         while not self.is_stopped:
             self._beat()
+        self.queue.total_ns()  # for the last time, since the kernel forgets a thread that has ended
 
     def _nap_is_coarse(self) -> bool:
         self.queue.mark()

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     window_ns: int = 0  # the window that is expected
     at_limit: bool = False  # a longer one was wanted, and the limits allow none
     tolerance_ns: int = 0  # a longer delay is slow; 0 where nothing is known yet to judge by
+    end_tolerance_ns: int = 0  # a lower one, if any, for a suspect that ends with the work
     own_ns: int = 0  # what the suspect costs by itself, which is no delay
     own_queued_ns: int = 0  # and how long it waits for a core by itself
     drain_ns: int = 0  # what a drain costs when the work has already ended
@@ -46,6 +47,9 @@ class Request(NamedTuple):
     chance: float = 0.0  # that the coin would choose the subject
     bar_ns: int = 0  # a delay that reaches this is held...
     needs_end: bool = False  # ...but the subject's only if it also filled the time there was
+
+    def tolerance(self, *, to_the_end: bool) -> int:
+        return (to_the_end and self.end_tolerance_ns) or self.tolerance_ns
 
     @classmethod
     def decode(cls, data: Mapping[str, Any]) -> Request:

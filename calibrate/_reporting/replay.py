@@ -35,7 +35,7 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
         "window_end": figures.end,
         "delay_ns": round(figures.net_ns),
         "excused_ns": round(figures.excused_ns),
-        "tolerance_ns": None if is_control else request.tolerance_ns or None,
+        "tolerance_ns": None if is_control else trial.tolerance_ns or None,
         "bar_ns": request.bar_ns or None,
         "subject_window_ns": request.window_ns if request.bar_ns and is_control else None,
         "launch_ns": trial.seen.set_up_ns,
