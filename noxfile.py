@@ -20,6 +20,8 @@ BENCHMARKS = (
     "claims",
     "bugs",
     "costs",
+    "first_release",
+    "planning",
     "error_rates",
     "accuracy",
     "search",

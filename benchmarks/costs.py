@@ -1,6 +1,6 @@
 """What calibrate itself costs.
 
-python -m benchmarks.costs
+python -m benchmarks.costs [NAME ...]
 """
 
 from __future__ import annotations
@@ -9,13 +9,14 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
+
+import pytest
 
 import calibrate
 from calibrate._reporting import results
@@ -42,11 +43,56 @@ def empty_body(folder: Path) -> str:
     return duration(median(reads))
 
 
-def trials_with_a_profile(folder: Path) -> str:
-    cold = [len(empty_check(False).observations) for _ in range(50)]
-    warm = [len(empty_check(folder).observations) for _ in range(101)][1:]
-    within = sum(count <= 26 for count in warm)
-    return f"median {median(warm):g}, {within} of 100 within 26; without one {median(cold):g}"
+def profile_saving(folder: Path) -> str:
+    def check(cache: Path | bool) -> tuple[int, int]:
+        began = time.perf_counter_ns()
+        trials = len(empty_check(cache).observations)
+        return trials, time.perf_counter_ns() - began
+
+    pairs = [(*check(folder), *check(False)) for _ in range(100)]
+    warm, warm_ns, cold, cold_ns = map(median, zip(*pairs))
+    return f"{warm:g} trials in {duration(warm_ns)}; without one {cold:g} in {duration(cold_ns)}"
+
+
+def violation(claim: Callable[..., calibrate.Check], body: Callable[..., object]) -> str:
+    def check() -> None:
+        with pytest.raises(calibrate.OrderingViolation):
+            for trial in claim("broken", size=(1, 1 << 21), cache=False):
+                body(trial, partial(pool.submit, time.sleep, trial.size / 1e6))
+
+    with ThreadPoolExecutor(1) as pool:
+        times = sorted(timed(check) for _ in range(20))
+    return f"{duration(median(times))}, and nine in ten within {duration(times[17])}"
+
+
+def read_that_waits(folder: Path) -> str:
+    def body(trial: calibrate.Trial, launch: Callable[[], Future[None]]) -> None:
+        successor = launch()
+        trial.throughout(successor, successor.result)
+
+    return violation(calibrate.does_not_wait, body)
+
+
+def pair_that_takes_turns(folder: Path) -> str:
+    return violation(
+        calibrate.runs_concurrently, lambda trial, launch: trial.together(launch, launch)
+    )
+
+
+def peak_memory(script: str, folder: Path) -> str:
+    script += "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    peak_kib = int(subprocess.check_output([sys.executable, "-c", script], cwd=folder).split()[-1])
+    return f"{peak_kib * 1024 / 1e6:.0f} MB"
+
+
+def reads_of_16_mb(folder: Path) -> str:
+    script = """if True:
+    import calibrate, numpy
+    for trial in calibrate.does_not_wait("large", size=(1, 1 << 20), cache=False):
+        result = numpy.full(4_000_000, trial.token, numpy.float32)
+        values = trial.throughout(calibrate.successors.on_thread(trial.size), result.copy)
+        trial.verify(values)"""
+    return peak_memory(script, folder)
 
 
 def watchdog(folder: Path) -> str:
@@ -63,18 +109,6 @@ def watchdog(folder: Path) -> str:
     ]
     watched, unwatched = map(median, zip(*pairs))
     return f"{duration(added)}; real passes {duration(watched)}, and {duration(unwatched)} without"
-
-
-def gated_pass(folder: Path) -> str:
-    def check() -> None:
-        for trial in calibrate.does_not_wait("gated", gated=True, cache=folder):
-            gate = threading.Event()
-            trial.hold(gate.set)
-            with trial.during(pool.submit(gate.wait)):
-                pass
-
-    with ThreadPoolExecutor(1) as pool:
-        return duration(median(timed(check) for _ in range(100)))
 
 
 def unused_plugin(folder: Path) -> str:
@@ -108,13 +142,10 @@ def large_page(folder: Path) -> str:
     kinds = ({}, {"waits": 1}, {"stalls": 0.08}, {"launch_share": 1})
     checks = [Device(n, **kinds[n % 4]).report(name=f"check {n}").to_dict() for n in range(1000)]
     results.write(folder / "results.json", checks, {})
-    script = (
-        "import re; from calibrate._cli.main import main; main(['report', 'results.json']);"
-        r"print(re.search(r'VmHWM:\s*(\d+)', open('/proc/self/status').read())[1])"
-    )
+    script = "from calibrate._cli.main import main; main(['report', 'results.json'])"
     began = time.perf_counter_ns()
-    peak_kib = int(subprocess.check_output([sys.executable, "-c", script], cwd=folder).split()[-1])
-    return f"{duration(time.perf_counter_ns() - began)}, {peak_kib * 1024 / 1e6:.0f} MB"
+    memory = peak_memory(script, folder)
+    return f"{duration(time.perf_counter_ns() - began)}, {memory}"
 
 
 def demo(folder: Path) -> str:
@@ -122,16 +153,12 @@ def demo(folder: Path) -> str:
     return duration(median(timed(lambda: subprocess.check_output(command)) for _ in range(5)))
 
 
+COSTS = (
+    *(empty_body, profile_saving, watchdog, read_that_waits, pair_that_takes_turns),
+    *(reads_of_16_mb, unused_plugin, many_profiles, large_page, demo),
+)
+
 if __name__ == "__main__":
-    for cost in (
-        empty_body,
-        trials_with_a_profile,
-        watchdog,
-        gated_pass,
-        unused_plugin,
-        many_profiles,
-        large_page,
-        demo,
-    ):
+    for cost in [each for each in COSTS if each.__name__ in sys.argv] or COSTS:
         with tempfile.TemporaryDirectory() as scratch:
             print(f"{cost.__name__.replace('_', ' '):24}{cost(Path(scratch))}", flush=True)

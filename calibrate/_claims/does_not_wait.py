@@ -14,7 +14,7 @@ from calibrate._engine.claim import CLEAN, ROOM, SLOW, STALLED, VOID, Aim, Figur
 from calibrate._engine.evidence import LONGEST_QUEUEING_NS, Evidence
 from calibrate._engine.judge import Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
-from calibrate._model.measurements import Read
+from calibrate._model.measurements import Read, may_have_polled
 from calibrate._model.request import CONTROL, EVIDENCE, Request
 from calibrate._model.units import US
 from calibrate._support.text import duration
@@ -23,7 +23,6 @@ _SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
 _SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
 _REPEATS = 64  # of the read in one window, where the measurement repeats it
 _READS_BEFORE_THE_START = 4  # if all of the window were overhead
-_BLOCKS_OF_ONE_WAIT = (1, 2)  # for a lock, and then for the GIL
 _SAME_DELAY = 1.25  # delays within this factor are the same, given jitter
 _CONTENDED, _CONTENDED_NS = 4, 50 * US  # a read is worth a note at this many idle ones, and so long
 
@@ -46,15 +45,20 @@ class DoesNotWait(reads.ReadClaim):
     def figures(self, seen: Read, request: Request) -> Figures:
         delay = max(0, seen.read_ns - request.own_ns)
         excused = _excused(seen, request, delay)
-        work = reads.of_the_work(seen, request)
-        figures = Figures(VOID, reads.NO_OVERLAP, delay, excused_ns=excused, **work)
+        left = reads.leftover(seen, request)
+        is_over = seen.pending_before and left <= min(request.lag_ns, seen.read_ns)
+        figures = Figures(
+            VOID,
+            reads.NO_OVERLAP,
+            delay,
+            excused_ns=excused,
+            to_the_end=is_over and delay > request.tolerance(to_the_end=True),
+            **reads.of_the_work(seen, request),
+        )
         if request.phase == CONTROL and (late := _stall(seen, request)) > figures.net_ns:
             return figures._replace(delay_ns=late, excused_ns=0)
         if not seen.pending_before:
             return figures
-        left = reads.leftover(seen, request)
-        if left <= min(request.lag_ns, seen.read_ns):
-            figures = figures._replace(to_the_end=delay > request.tolerance(to_the_end=True))
         standing, outcome = _standing(seen, request, figures)
         return figures._replace(standing=standing, outcome=outcome)
 
@@ -175,7 +179,7 @@ class GatedDoesNotWait(gates.Gated, DoesNotWait):
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         # Time for the work to start, and to take whatever a read may wait for.
         lead = round(evidence.span_ns(evidence.smallest))
-        return self.held(evidence, self.subject_at(evidence, aim, 0)._replace(lead_ns=lead))
+        return self.held(evidence, self.unplaced_subject(evidence, aim)._replace(lead_ns=lead))
 
     def suspects(self, evidence: Evidence) -> Sequence[Judged]:
         return evidence.slow
@@ -201,8 +205,9 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
         return VOID, STALLED
     if figures.net_ns > request.tolerance(to_the_end=figures.to_the_end):
         return SLOW, outcome
-    if figures.to_the_end:
-        return (SLOW, outcome) if _may_have_polled(seen, request) else (VOID, STALLED)
+    if figures.to_the_end and may_have_polled(seen.queued_ns, seen.times_blocked):
+        # The last of many reads is bound to meet the work's end, and must not break a run by it.
+        return (VOID, STALLED) if seen.reads else (SLOW, outcome)
     # A read is clean only where a wait would have been slow. Of many, the first has most room.
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
     room = figures.window_ns - began - request.own_ns - figures.excused_ns
@@ -211,14 +216,6 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     if figures.delay_ns > request.tolerance_ns:
         return VOID, STALLED
     return VOID, "no-time-to-spare" if seen.pending_after else outcome
-
-
-def _may_have_polled(seen: Read, request: Request) -> bool:
-    """A wait that spins or polls also loses its core, which excuses nearly all of it."""
-    if seen.reads:  # the last of many is bound to meet the work's end, and must not break a run
-        return False
-    was_queued = (seen.queued_ns or 0) > request.tolerance(to_the_end=True)
-    return was_queued and seen.times_blocked not in _BLOCKS_OF_ONE_WAIT
 
 
 def _stall(control: Read, request: Request) -> float:

@@ -52,8 +52,10 @@ class Gated(Claim):
         was_blocked = any(each.outcome == _LAUNCH_BLOCKED for each in evidence.subjects[-1:])
         patience = _LONG_PATIENCE_NS if was_blocked else _LAUNCH_PATIENCE_NS
         launch_hold = patience + _USUAL_MULTIPLE * evidence.smallest.set_up_ns
-        hold = subject.window_ns
+        hold, tally = subject.window_ns, evidence.tally
+        is_a_proof = len(tally.run) >= tally.needed - _PROOFS  # which saves a pass three trials
         return subject._replace(
+            lead_ns=_proving_lead(evidence) if is_a_proof else subject.lead_ns,
             hold_ns=hold,
             launch_hold_ns=round(launch_hold),
             tolerance_ns=hold,
@@ -84,21 +86,21 @@ class Gated(Claim):
 
     def prove_the_gate(self, evidence: Evidence) -> Request | None:
         """The work may be pending only because it is slow. Sleep until it would have ended."""
-        proofs = [
-            each
-            for each in evidence.diagnoses
-            if each.request.hold_ns and not each.request.tolerance_ns
-        ]
+        lead, tried = _proving_lead(evidence), evidence.tally.run[-_PROOFS:] + evidence.diagnoses
+        proofs = [each for each in tried if each.request.hold_ns and each.request.lead_ns >= lead]
         if sum(each.figures.outcome != _LAUNCH_BLOCKED for each in proofs) >= _PROOFS:
             return None
-        lead = _USUAL_MULTIPLE * evidence.span_ns(evidence.smallest) + _SHORTEST_SLEEP_NS
         return Request(
             evidence.size,
             DIAGNOSIS,
-            lead_ns=round(lead),
+            lead_ns=lead,
             hold_ns=min(each.request.hold_ns for each in evidence.subjects),
             launch_hold_ns=round(_LONG_PATIENCE_NS + _USUAL_MULTIPLE * evidence.smallest.set_up_ns),
         )
 
     def pass_notes(self, evidence: Evidence) -> list[str]:
         return []
+
+
+def _proving_lead(evidence: Evidence) -> int:
+    return round(_USUAL_MULTIPLE * evidence.span_ns(evidence.smallest) + _SHORTEST_SLEEP_NS)

@@ -12,7 +12,7 @@ from calibrate._engine.claim import SLOW, Aim
 from calibrate._engine.evidence import Evidence
 
 AT_LAUNCH = -1.0
-EARLY = 0.02  # the work has started, and nearly all of it is left to wait for
+EARLY = 0.005  # the work has started, and nearly all of it is left to wait for
 MIDDLE = 0.5
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few

@@ -11,6 +11,7 @@ from calibrate._claims.read_costs import Cost, own_cost
 from calibrate._engine.claim import HIDDEN, MISSED, ROOM, SEEN, Aim, Claim, Finding
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.fit import agrees
+from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.limits import Calibration
 from calibrate._model.measurements import Read
 from calibrate._model.request import BASELINE, CALIBRATION, CONTROL, EVIDENCE, Request, Size
@@ -63,7 +64,9 @@ class ReadClaim(Claim):
     def idle_baseline(self, evidence: Evidence, profile: Calibration | None) -> Request | None:
         idle = evidence.smallest.idle
         confirms = profile and (not idle or agrees(evidence.idle_latency_ns, profile.idle_read_ns))
-        if len(idle) < (1 if confirms else _IDLE_BASELINE):
+        # A gate's deadline needs only a rough cost.
+        needed = OUTVOTE_A_STALL if evidence.limits.gated else _IDLE_BASELINE
+        if len(idle) < (1 if confirms else needed):
             return Request(evidence.limits.smallest, BASELINE, idle=True)
         return None
 
@@ -83,23 +86,26 @@ class ReadClaim(Claim):
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         return self.subject_at(evidence, aim, placement.next_position(evidence, aim))
 
-    def subject_at(self, evidence: Evidence, aim: Aim, position: float) -> Request:
+    def unplaced_subject(self, evidence: Evidence, aim: Aim) -> Request:
         cost = own_cost(evidence, evidence.size)
         request = Request(
             evidence.size,
             EVIDENCE,
-            position=position,
             stack_after_ns=round(aim.slowest.seen.read_ns / 2) if aim.slowest else 0,
             window_ns=round(aim.window_ns),
             at_limit=aim.at_limit,
             drain_ns=round(cost.drain_ns),
         )
-        request = self.with_terms(evidence, request, cost)
+        return self.with_terms(evidence, request, cost)
+
+    def subject_at(self, evidence: Evidence, aim: Aim, position: float) -> Request:
+        request, cost = self.unplaced_subject(evidence, aim), own_cost(evidence, evidence.size)
         # Repeated reads go on to the end, however early the first is.
         caution = 2 if request.reads > 1 else 1
         jitter = caution * min(evidence.level.jitter, _MOST_JITTER) * aim.window_ns
         room = ROOM * request.tolerance_ns + cost.usual_ns + max(jitter, request.tolerance_ns / 2)
-        return request._replace(lead_ns=placement.lead_at(evidence, position, aim.window_ns, room))
+        lead = placement.lead_at(evidence, position, aim.window_ns, room)
+        return request._replace(position=position, lead_ns=lead)
 
     def own_cost_trial(self, evidence: Evidence) -> Request | None:
         """The read may cost more at this size, with nothing to wait for."""

@@ -19,7 +19,8 @@ from calibrate._engine.claim import (
     Words,
 )
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.levels import RECENT, Level
+from calibrate._engine.judge import Judged
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
 from calibrate._model.measurements import Pair
 from calibrate._model.request import (
     BOTH,
@@ -95,26 +96,27 @@ class RunsConcurrently(Claim):
         if phase == WARM_UP:
             return Request(size, phase, runs=(BOTH,))
         if phase == CALIBRATION:
-            warming = _warming(evidence.smallest, _tolerance(evidence, window_ns))
+            warming = _warming(evidence.smallest.trials[:RECENT], _tolerance(evidence, window_ns))
             return Request(size, phase, runs=(*warming, FIRST, SECOND))
-        return Request(size, phase, runs=_whole_trial(evidence))
+        return Request(size, phase, runs=(COLD, *_shuffled_runs(evidence)))
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        level = evidence.level
-        request = Request(
+        level, tolerance = evidence.level, _tolerance(evidence, aim.window_ns)
+        if aim.is_bet:  # a cold start favours neither side of a bet, so any size can speak for it
+            runs = (*_warming(evidence.slow[:RECENT], tolerance), _both(evidence))
+        else:
+            warming = _warming(level.trials[: 2 * RECENT], tolerance, OUTVOTE_A_STALL)
+            runs = (*warming, *_shuffled_runs(evidence))
+        return Request(
             evidence.size,
             EVIDENCE,
-            runs=_whole_trial(evidence),
+            runs=runs,
             window_ns=round(aim.window_ns),
             at_limit=aim.at_limit,
-            tolerance_ns=_tolerance(evidence, aim.window_ns),
+            tolerance_ns=tolerance,
             own_ns=_typical(level, lambda seen: seen.longer_ns),
             own_queued_ns=_typical(level, lambda seen: seen.alone_queued_ns),
         )
-        if not aim.is_bet:
-            return request
-        warming = _warming(level, request.tolerance_ns)
-        return request._replace(runs=(*warming, _both(evidence)))
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         """Both alone, since either of the two can be the one that the host holds up."""
@@ -176,18 +178,19 @@ def _tolerance(evidence: Evidence, window_ns: float) -> int:
     return max(1, round(tolerance))
 
 
-def _warming(level: Level, tolerance_ns: int) -> tuple[str, ...]:
-    """A trial that cannot count as clean saves itself a run where a cold start costs little."""
-    whole = [each.seen for each in level.trials if each.seen.both_ns][-RECENT:]
-    cold = median_high([seen.cold_ns - seen.both_ns for seen in whole] or [tolerance_ns])
-    return (COLD,) if cold > _COLD_MATTERS * tolerance_ns else ()
+def _warming(trials: list[Judged], tolerance_ns: int, samples: int = 1) -> tuple[str, ...]:
+    """A first run that is not timed, unless so many trials show that a cold start costs little."""
+    pairs = (each.seen for each in trials)
+    costs = [seen.cold_ns - seen.both_ns for seen in pairs if seen.cold_ns and seen.both_ns]
+    is_warm = len(costs) >= samples and median_high(costs) <= _COLD_MATTERS * tolerance_ns
+    return () if is_warm else (COLD,)
 
 
-def _whole_trial(evidence: Evidence) -> tuple[str, ...]:
-    """Warm first, and then in random order, so that neither a cold start nor drift favours one."""
+def _shuffled_runs(evidence: Evidence) -> list[str]:
+    """So that neither a cold start nor drift favours one of them."""
     runs = [FIRST, SECOND, _both(evidence)]
     evidence.dice("order").shuffle(runs)
-    return (COLD, *runs)
+    return runs
 
 
 def _both(evidence: Evidence) -> str:

@@ -56,7 +56,12 @@ def _model(cpuinfo: str) -> str:
 
 
 def usable_cores() -> int:
-    return min([assigned_cores(), *filter(None, map(quota_in, _cgroups()))])
+    return min([assigned_cores(), *_quotas(CGROUPS)])
+
+
+@cache  # a dozen files, which would be a twentieth of a quick check
+def _quotas(root: str) -> list[int]:
+    return list(filter(None, map(quota_in, _cgroups(root))))
 
 
 def assigned_cores() -> int:
@@ -72,11 +77,11 @@ def quota_in(cgroup: str) -> int | None:
     return math.ceil(int(found[1]) / int(found[2])) if found else None
 
 
-def _cgroups() -> Iterator[str]:
+def _cgroups(root: str) -> Iterator[str]:
     """Ours and those above it. A container's own is mounted as the root, under another name."""
-    yield CGROUPS
+    yield root
     for controllers, path in re.findall(r"^\d+:(.*?):(/.*)", read_text("/proc/self/cgroup"), re.M):
         if not controllers or "cpu" in controllers.split(","):
-            mount = f"{CGROUPS}/cpu" if controllers else CGROUPS
+            mount = f"{root}/cpu" if controllers else root
             for group in (PurePosixPath(path), *PurePosixPath(path).parents):
                 yield f"{mount}{group}".rstrip("/")

@@ -19,17 +19,16 @@ _OVERHEADS_PER_WINDOW = 4  # late starts, late flags and queueing for a core hid
 _CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 
 
-def decide(evidence: Evidence) -> Decision | None:
-    """The verdict with its evidence, or None if the check must go on."""
-    finding = evidence.interruption or conclude(evidence)
+def decide(evidence: Evidence) -> Finding:
+    """The verdict, or a trial that stands between the evidence and one. None leaves it open."""
+    finding = evidence.interruption or _conclude(evidence)
     decision = finding if isinstance(finding, Decision) else failures.exhausted(evidence)
     if decision and decision.verdict == verdicts.CALIBRATION_FAILURE:
         return failures.with_what_was_seen(evidence, decision)
-    return decision
+    return decision or finding
 
 
-def conclude(evidence: Evidence) -> Finding:
-    """The verdict, or the trial that stands between the evidence and one."""
+def _conclude(evidence: Evidence) -> Finding:
     claim, tally = evidence.claim, evidence.tally
     if not evidence.smallest.trials:
         return None

@@ -18,7 +18,7 @@ class Experiment:
         self.evidence = Evidence(claim, limits)
         self.profile: Calibration | None = None
         self.decision: Decision | None = None
-        self._planned = plan(self.evidence, None)
+        self._planned = plan(self.evidence, None, None)
 
     @property
     def request(self) -> Request | None:
@@ -28,9 +28,7 @@ class Experiment:
     def tell(self, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
         """Take the requested trial's result, and the time that the check has used so far."""
         self.evidence.add(self._planned, by_rank, elapsed_ns)
-        self.decision = decide(self.evidence)
-        if not self.decision:
-            self._planned = plan(self.evidence, self.profile)
+        self._go_on()
 
     def interrupt(
         self, ending: Decision, by_rank: tuple[Measurement, ...], elapsed_ns: float
@@ -39,4 +37,10 @@ class Experiment:
         if by_rank:
             self.evidence.add(self._planned, by_rank, elapsed_ns)
         self.evidence.interruption = ending
-        self.decision = decide(self.evidence)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        if isinstance(finding := decide(self.evidence), Decision):
+            self.decision = finding
+        else:
+            self._planned = plan(self.evidence, self.profile, finding)

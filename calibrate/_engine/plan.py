@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from calibrate._engine import betting, search, sizing
 from calibrate._engine.claim import VOID, Aim
-from calibrate._engine.decide import conclude, least_window, proof_window
+from calibrate._engine.decide import least_window, proof_window
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.fit import agrees
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
@@ -16,12 +16,11 @@ _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
 _VOID_PER_TELLING = 2  # beyond this many void trials for each other one, the window is too short
 
 
-def plan(evidence: Evidence, profile: Calibration | None) -> Request:
+def plan(evidence: Evidence, profile: Calibration | None, needed: Request | None) -> Request:
+    """`needed` is a trial that a verdict is waiting for."""
     claim, limits = evidence.claim, evidence.limits
-    if baseline := _baseline(evidence, profile):
-        return baseline
-    if isinstance(finding := conclude(evidence), Request):
-        return finding
+    if first := _baseline(evidence, profile) or needed:
+        return first
     if evidence.slow and (second_look := claim.second_look(evidence)):
         return second_look
 

@@ -16,7 +16,6 @@ from calibrate._model.request import Request
 
 _LATEST = 5  # slow trials, from which the delay is estimated
 _LATEST_CONTROLS = 10
-_OVER_THE_BAR = 1.1  # so that jitter leaves most delays above it
 _OVER_THE_CONTROLS = 1.3  # a bar that the controls often reach could never convict
 _SAME_DEADLINE = 1.25  # a gate's deadlines within this factor are one setting
 
@@ -63,7 +62,7 @@ def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
     if not suspicion:
         return 0.0
     share = min(1.0, max(1.0, suspicion.delay_ns) / suspicion.window_ns)
-    return min(suspicion.dwarfing_ns, _OVER_THE_BAR * innocent_bar(evidence) / share)
+    return min(suspicion.dwarfing_ns, innocent_bar(evidence) / share)
 
 
 def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:

@@ -13,6 +13,7 @@ from calibrate._measure.call import awaited, is_coroutine_function
 from calibrate._measure.flight import Flight, OneRead
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._measure.results import refuse_unopened
+from calibrate._model.measurements import may_have_polled
 from calibrate._model.units import MS
 from calibrate._runtimes import recognise
 from calibrate._runtimes.handle import Handle
@@ -99,8 +100,8 @@ def _was_forced(attempt: Attempt) -> bool:
 
 
 def _unexplained_ns(read: OneRead) -> int:
-    # A read that ends with the work is for the claim to excuse, since it may be a wait that spins.
-    if read.pending_before and not read.pending_after:
+    ended_with_the_work = read.pending_before and not read.pending_after
+    if ended_with_the_work and may_have_polled(read.queued_ns, read.times_blocked):
         return read.took_ns
     return max(read.cpu_ns, read.took_ns - (read.queued_ns or 0) - read.work_queued_ns)
 

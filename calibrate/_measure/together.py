@@ -13,7 +13,7 @@ from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.turns import Turns
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
+from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
 
 Launcher = Callable[[], Any]
 
@@ -47,13 +47,16 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
         both_ns=runs[BOTH].took_ns,
         alone_queued_ns=runs[FIRST].queued_ns + runs[SECOND].queued_ns,
     )
+    attempt.setting.workers.end()
+    if request.phase == CALIBRATION:
+        attempt.setting.workers.survey()
     attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
 
 
 class _Timer:
     def __init__(self, attempt: Attempt, adapt: Adapter) -> None:
         self._attempt, self._adapt = attempt, adapt
-        self._queues = [attempt.queue, *attempt.others_queues()]
+        self._queues = [attempt.queue, *attempt.setting.workers.queues()]
 
     def run(self, launchers: Sequence[Launcher], drains_last_first: bool) -> Pauses[_Run]:
         __tracebackhide__ = True

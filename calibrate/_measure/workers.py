@@ -53,13 +53,16 @@ class Workers:
         self._add([task for child in children for task in _threads_of(child)])
         self._add([task for task in _threads_of(os.getpid()) if task[1] not in ours])
 
+    def queues(self) -> list[RunQueue]:
+        """Of all that are known, and of any new Python thread."""
+        self._add_python_threads()
+        return [each.queue for each in self._others()]
+
     def begin(self, handle: Handle) -> None:
         """Just after a launch, which may have made a thread or a process for itself."""
         self._add_python_threads()
         self._add([(each, each) for each in handle.processes])
-        reader = threading.get_native_id()
-        others = (worker for task, worker in self._known.items() if task[1] != reader)
-        self._watched = sorted(others, key=lambda each: each.active_at)[-_MOST_WATCHED:]
+        self._watched = sorted(self._others(), key=lambda each: each.active_at)[-_MOST_WATCHED:]
         for each in self._watched:
             each.look()
             each.began_at, each.queued_before_ns = each.seen_at, each.queued_ns
@@ -91,6 +94,11 @@ class Workers:
     def close(self) -> None:
         while self._known:
             self._known.popitem()[1].queue.close()
+
+    def _others(self) -> list[_Worker]:
+        """A check may move from thread to thread."""
+        caller = threading.get_native_id()
+        return [worker for task, worker in self._known.items() if task[1] != caller]
 
     def _add_python_threads(self) -> None:
         self._add([(os.getpid(), each) for each in other_threads()])

@@ -59,6 +59,11 @@ class Read(Measurement):
         return self.set_up_ns + self.drained_ns + self.lead_ns + self.read_ns + self.remaining_ns
 
 
+def may_have_polled(queued_ns: int | None, times_blocked: int) -> bool:
+    """A wait that spins or polls keeps losing its core, so its time in the queue clears nothing."""
+    return bool(queued_ns) and times_blocked not in (1, 2)  # for a lock, and then for the GIL
+
+
 @dataclass(frozen=True)
 class Launch(Measurement):
     """A call that launches work."""

@@ -62,7 +62,7 @@ def replay(report: Mapping[str, Any]) -> Decision | None:
         evidence.add(_request(trial), by_rank, trial["elapsed_ns"])
     if ending := report["interruption"]:
         evidence.interruption = Decision(**_from_json(ending))
-    return decide(evidence)
+    return finding if isinstance(finding := decide(evidence), Decision) else None
 
 
 def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:

@@ -119,6 +119,8 @@ def _of_known_type(value: Any) -> Handle | None:
 
 def _sort(successor: Any) -> tuple[list[Handle], list[Any]]:
     """The handles in `successor`, and whatever in it is neither a handle nor data."""
+    if handle := _of_known_type(successor):
+        return [handle], []
     parts, strangers = [], []
     # A user's own handle may also be a named tuple or a pytree.
     for item in nesting.leaves(successor, is_whole=host.follows_protocol):

@@ -32,21 +32,27 @@ def leaves(
     value: Any, *, is_whole: Callable[[Any], bool] | None = None, width: int | None = None
 ) -> Iterator[Any]:
     """Every container is entered once, as far as `width` items. One that adds nothing is None."""
-    entered: dict[int, Any] = {}  # the values keep their ids from being reused
+    return _Walk(is_whole, width).leaves(value, 0)
 
-    def walk(node: Any, depth: int) -> Iterator[Any]:
-        items = None if is_whole and is_whole(node) else _items(node)
+
+class _Walk:
+    """Not a closure: one that calls itself would keep the values until the next collection."""
+
+    def __init__(self, is_whole: Callable[[Any], bool] | None, width: int | None) -> None:
+        self._is_whole, self._width = is_whole, width
+        self._entered: dict[int, Any] = {}  # the values keep their ids from being reused
+
+    def leaves(self, node: Any, depth: int) -> Iterator[Any]:
+        items = None if self._is_whole and self._is_whole(node) else _items(node)
         if items is None:
             yield node
             return
         if depth == DEEPEST:
             raise UsageError(f"The handle's containers are nested over {DEEPEST} deep.")
-        first = [] if id(node) in entered else list(islice(items, width))
-        entered[id(node)] = node
+        first = [] if id(node) in self._entered else list(islice(items, self._width))
+        self._entered[id(node)] = node
         for item in first or [None]:
-            yield from walk(item, depth + 1)
-
-    return walk(value, 0)
+            yield from self.leaves(item, depth + 1)
 
 
 def glance(value: Any) -> Iterable[Any]:

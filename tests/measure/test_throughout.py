@@ -1,9 +1,11 @@
 """`throughout` and `overlapped`, on real threads and event loops."""
 
 import asyncio
+import gc
 import json
 import threading
 import time
+import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
@@ -39,6 +41,20 @@ def test_large_values_are_read_fewer_times(wrap):
         values = trial.throughout(on_thread(trial.size), lambda: wrap(np.empty(16_000_000, "u1")))
         counts.append(len(values))
     assert 2 <= max(counts) <= 6
+
+
+def test_no_value_is_kept_for_the_collector():
+    kept = []
+    gc.disable()
+    try:
+        for trial in new_check(trials=3):
+            values = trial.throughout(on_thread(trial.size), np.full, 4, trial.token)
+            trial.verify(values)
+            kept += map(weakref.ref, values)
+        del values
+        assert not [each for each in kept if each() is not None]
+    finally:
+        gc.enable()
 
 
 def test_a_future_is_waited_for_and_gives_its_result():
