@@ -76,7 +76,8 @@ def _bar_at_the_limit(evidence: Evidence, window_ns: float) -> Bar | None:
 
 def with_bar(subject: Request, bar: Bar) -> Request:
     # A subject is held only if it is slow, so a lower bar would catch nothing but controls.
-    bar_ns = max(math.ceil(bar.delay_ns), 0 if subject.hold_ns else subject.tolerance_ns)
+    tolerance = 0 if subject.hold_ns else subject.tolerance(to_the_end=bar.needs_end)
+    bar_ns = max(math.ceil(bar.delay_ns), tolerance)
     return subject._replace(bar_ns=bar_ns, needs_end=bar.needs_end)
 
 

@@ -38,7 +38,7 @@ def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None)
     if is_too_long(evidence):
         chosen = max(smallest, int(current * _ceiling(evidence) / evidence.span_ns(level)))
     elif level.window_ns < wanted_ns:
-        chosen = _grow(evidence, HEADROOM * wanted_ns, profile)
+        chosen = _grow(evidence, _headroom(level) * wanted_ns, profile)
         if chosen == current and len(level.trials) < OUTVOTE_A_STALL and _may_grow(evidence):
             return (current,)  # more samples may allow a longer step
     elif _overshot(evidence, wanted_ns) and _retreats(evidence) < _RETREATS:
@@ -46,6 +46,12 @@ def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None)
     else:
         return None
     return None if chosen == current else (chosen,)
+
+
+def _headroom(level: Level) -> float:
+    """Long work that has proved steady needs less."""
+    is_known = level.window_ns >= _CHEAP_NS and len(level.spans) >= OUTVOTE_A_STALL
+    return min(HEADROOM, _LEAST_STEP + _DEVIATIONS * level.jitter) if is_known else HEADROOM
 
 
 def is_too_long(evidence: Evidence) -> bool:

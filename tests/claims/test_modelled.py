@@ -148,10 +148,12 @@ def test_runs_concurrently_endings(pair, limits, expected):
     assert ending(subject(Activities, **pair).check(**limits)) == expected
 
 
-def test_a_pair_is_warmed_and_then_measured_in_every_order():
-    runs = [t.request.runs for t in subject(Activities, share=0).check().evidence.tally.run]
-    assert {each[0] for each in runs} == {"cold"}
-    assert {each[1] for each in runs} == {"first", "second", "both", "both-reversed"}
+@pytest.mark.parametrize(("cold", "warmed"), [(10 * MS, 20), (0, 3)])
+def test_a_pair_is_warmed_while_that_matters_and_measured_in_every_order(cold, warmed):
+    check = subject(Activities, share=0, cold=cold, noise=0).check()
+    runs = [each.request.runs for each in check.evidence.tally.run]
+    assert [each[0] == "cold" for each in runs] == [True] * warmed + [False] * (20 - warmed)
+    assert {each[-3] for each in runs} == {"first", "second", "both", "both-reversed"}
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def files(monkeypatch):
     files = {}
     monkeypatch.setattr(processor, "read_text", lambda path: files.get(path, ""))
     monkeypatch.setattr(processor, "describe", processor.describe.__wrapped__)
+    monkeypatch.setattr(processor, "_quotas", processor._quotas.__wrapped__)
     monkeypatch.setattr(processor, "assigned_cores", lambda: 8)
     for name in identity.IN_EVERY_IDENTITY + identity.SELECT_A_CARD:
         monkeypatch.delenv(name, raising=False)

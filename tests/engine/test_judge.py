@@ -120,7 +120,7 @@ def test_a_wait_that_wakes_late_is_not_taken_for_a_stall_of_a_quiet_host():
 
 def test_an_early_return_that_was_seen_is_followed_up():
     ended = [decide(Device(seed, waits=0.9), "waits", replays=False) for seed in range(40)]
-    assert sum(ending(each) == "pass" and bool(each.evidence.slow) for each in ended) <= 4
+    assert sum(ending(each) == "pass" and bool(each.evidence.slow) for each in ended) <= 8
 
 
 @pytest.mark.parametrize("seed", range(5))

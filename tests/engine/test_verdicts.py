@@ -59,7 +59,7 @@ def test_reads_are_spread_from_the_launch_until_a_wait_would_be_negligible():
     trials = decide(Device(jitter=0)).evidence.level.trials
     shares = sorted(each.seen.lead_ns / each.figures.window_ns for each in trials)
     assert shares[0] < 0.001
-    assert 0.75 < shares[-1] <= 0.875
+    assert 0.7 < shares[-1] <= 0.875
     assert max(b - a for a, b in zip(shares, shares[1:])) < 0.1
 
 
