@@ -6,7 +6,7 @@ from random import Random
 from statistics import median, median_low
 from typing import Any, Protocol, TypeVar
 
-from calibrate._engine.claim import SLOW, Claim
+from calibrate._engine.claim import HIDDEN, SLOW, Claim
 from calibrate._engine.judge import Judged, Tally, judge
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
 from calibrate._model.limits import Limits
@@ -91,10 +91,11 @@ class Evidence:
     def _overhead(self) -> float:
         smallest = self.smallest
         fixed = smallest.window_ns
-        # Load that arrives after the baseline shows only in the latest trials.
+        # Load that arrives after the baseline shows only in the latest trials. A hidden end is no
+        # sign of it.
         latest = smallest.trials[-OUTVOTE_A_STALL:]
         if len(latest) == OUTVOTE_A_STALL and self.limits.smallest != self.limits.largest:
-            fixed = max(fixed, min(each.figures.window_ns for each in latest))
+            fixed = max(fixed, min(t.figures.window_ns * (t.figures.end != HIDDEN) for t in latest))
         queueing = max(
             (v.queueing_ns for v in self.levels.values() if v.window_ns < LONGEST_QUEUEING_NS),
             default=0.0,
