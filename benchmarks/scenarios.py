@@ -164,17 +164,23 @@ def _gloo_peer(folder: str, sizes: Any, waits: bool) -> None:
 def gloo(waits: bool) -> Scenario:
     """Two ranks, of which the second only does as the first does."""
     ours, theirs = _SPAWN.Pipe()
+    barriers: list[Callable[[], Any]] = []
 
     def launch(size: int) -> Any:
         ours.send(size)
+        barriers.extend([dist.barrier] * waits)
         return dist.all_reduce(field[: size * 128], async_op=True)
+
+    def read() -> Any:
+        # The peer makes one barrier a launch, however often the read is repeated.
+        return barriers.pop()() if barriers else result.item()
 
     with tempfile.TemporaryDirectory() as folder:
         peer = _SPAWN.Process(target=_gloo_peer, args=(folder, theirs, waits), daemon=True)
         peer.start()
         dist, field = _join_gloo(0, folder)
         result = field[:1].clone()
-        yield launch, lambda: dist.barrier() if waits else result.item()
+        yield launch, read
         ours.send(None)
         peer.join()
         dist.destroy_process_group()
