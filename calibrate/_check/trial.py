@@ -83,10 +83,11 @@ class Trial:
 
             trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
 
-        Returns the values read, as a list. A read that returns a known handle, such as a JAX
-        array, has not ended until that has; a future gives its result. Await this if `read` is a
-        coroutine function, or if `handle` belongs to an event loop. The other arguments are as
-        for `during`.
+        Returns the values read, as a list; large ones are read fewer times. A read that returns a
+        known handle, such as a JAX array, has not ended until that has; a future gives its result.
+        Await this if `read` is a coroutine function, or if `handle` belongs to an event loop. The
+        other arguments are as for `during`, which is also the way for a read that must be made
+        exactly once, such as a collective.
         """
         __tracebackhide__ = True
         attempt = self._attempt("throughout", read)

@@ -12,7 +12,7 @@ class DoesNotBlockLoop(HeartbeatClaim):
         passed="The call leaves the event loop free: its longest block was {delay}, {share} of it.",
         violated="The call blocks the event loop: in {count} calls no other task could run for"
         " {delay}, which is {share} of a call of {window}.",
-        slow="calls blocked the loop too long",
+        slow="calls had too long a gap",
         question="whether the call blocks the event loop",
         control="sleeps as long as the call",
         stack="The loop was blocked at",

@@ -12,7 +12,7 @@ class ReleasesGil(HeartbeatClaim):
         passed="The call releases the GIL: its longest hold was {delay}, {share} of it.",
         violated="The call holds the GIL: in {count} calls another thread could not run for"
         " {delay}, which is {share} of a call of {window}.",
-        slow="calls held the GIL too long",
+        slow="calls had too long a gap",
         question="whether the call releases the GIL",
         control="sleeps as long as the call",
         stack="The GIL was held at",

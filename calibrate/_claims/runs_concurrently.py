@@ -55,7 +55,7 @@ class RunsConcurrently(Claim):
         passed="The two run concurrently: {rest} of the shorter one was hidden.",
         violated="The two do not run concurrently: {count} times they took {delay} more than the"
         " longer one alone, so only {rest} of the shorter one was hidden. That takes {window}.",
-        slow="pairs took turns",
+        slow="pairs lost too much",
         question="whether the two run concurrently",
         control="each activity alone",
         stack="While they took turns",

@@ -11,7 +11,7 @@ from calibrate._reporting.explain import Data, deciding_trials, words_of
 from calibrate._support.text import duration
 
 _WIDTH, _HEIGHT = 360, 220
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 336, 8, 184
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 8, 184
 _TIMELINE_ROWS = 12
 _MOST_DECADES = 5  # of delays in one picture
 _SUSPECT = ("slow", "returned-early", "returned-on-release")
