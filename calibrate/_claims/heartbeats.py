@@ -113,14 +113,16 @@ class HeartbeatClaim(Claim):
     def witness(self, evidence: Evidence) -> Request | None:
         """Looking for the line changes the gap, so it takes a trial of its own."""
         looks = [each for each in evidence.diagnoses if each.request.witness_ns]
-        rarity = len(evidence.level.subjects) // len(evidence.held)
+        rarity = max(1, len(evidence.level.subjects) // len(evidence.held))
         if len(looks) >= _WITNESSES * rarity or any(each.seen.stack_caught for each in looks):
             return None
         last = evidence.held[-1]
         return Request(last.request.size, DIAGNOSIS, witness_ns=round(last.figures.net_ns / 2))
 
     def violation_notes(self, evidence: Evidence) -> list[str]:
-        return [each.seen.remark for each in evidence.diagnoses[-1:] if each.seen.remark]
+        looks = [each.seen for each in evidence.diagnoses if each.request.witness_ns]
+        telling = [seen for seen in looks if seen.stack_caught or seen.remark]
+        return [seen.remark for seen in telling[-1:] if seen.remark]
 
     def pass_notes(self, evidence: Evidence) -> list[str]:
         first, run = evidence.trials[0], evidence.tally.run

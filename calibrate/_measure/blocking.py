@@ -69,6 +69,7 @@ class _Pulse:
 
     def end(self) -> None:
         self.gaps.end()
+        self.witness.stop_looking()
         # The thread may be waiting for a core, which the kernel tells only once it has run.
         self._let_go()
         self._thread.stop()
@@ -120,8 +121,11 @@ class _Witness:
 
     def look_if_late(self) -> None:
         if clock() >= self._look_at:
-            self._look_at = math.inf
+            self.stop_looking()
             self._look()
+
+    def stop_looking(self) -> None:
+        self._look_at = math.inf
 
     def note(self, gap_ns: int, unexplained_ns: int) -> None:
         """Of the longest gap so far."""
@@ -140,7 +144,7 @@ class _Witness:
         dispatch = [n for n, line in enumerate(lines) if line.module.startswith(_DISPATCHERS)]
         # What follows the loop's own frames is a callback, or a task: the call's or another.
         running = place.running() or lines[max(dispatch, default=len(lines)) + 1 :]
-        if running and not running[-1].module.startswith("calibrate._measure"):
+        if stack.users_own(running) and not running[-1].module.startswith("calibrate._measure"):
             self._seen = running
         else:
             self._in_threads = stack.busy_threads(place.thread)

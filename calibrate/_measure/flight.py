@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 from time import perf_counter_ns as clock
-from time import thread_time_ns
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
@@ -45,6 +45,7 @@ class Flight:
         self._workers = attempt.setting.workers
         is_long = not self._request.idle and self._request.window_ns >= _WORTH_WATCHING_NS
         self._is_watching = is_long and attempt.queue.is_known and not self._gate
+        self._cpu_clock = time.thread_time_ns if self._is_watching else int  # else it is not used
 
     def lead(self) -> Pauses[None]:
         """Wait until the first read is due."""
@@ -91,7 +92,7 @@ class Flight:
         self._attempt.sample_later()
         self._workers.mark()
         self._pending = not (self._request.idle or self._handle.done())
-        self._blocked, self._cpu_ns = times_blocked(), thread_time_ns()
+        self._blocked, self._cpu_ns = times_blocked(), self._cpu_clock()
         self._attempt.queue.mark()
         return self._pending
 
@@ -103,7 +104,7 @@ class Flight:
             queued = queue.within(took)
             accounts = [
                 times_blocked() - self._blocked,
-                min(took, thread_time_ns() - self._cpu_ns),
+                min(took, self._cpu_clock() - self._cpu_ns),
                 self._workers.queued_within(took),
             ]
         before, self._pending = self._pending, not (self._request.idle or self._handle.done())

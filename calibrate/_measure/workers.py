@@ -15,17 +15,18 @@ from time import perf_counter_ns as clock
 from calibrate._measure.runqueue import RunQueue, other_threads, own_threads
 from calibrate._runtimes.handle import Handle
 
-_MOST_KNOWN = 48  # each is an open file
+_MOST_KNOWN, _MOST_NATIVE = 64, 32  # each is an open file
 _MOST_WATCHED = 8  # each costs a few microseconds at every read
 
 _Task = tuple[int, int]  # a process's id and a thread's
 
 
 class _Worker:
-    def __init__(self, task: _Task) -> None:
+    def __init__(self, task: _Task, active_at: int) -> None:
         self.queue = RunQueue(task)
-        self.active_at = self.seen_at = self.began_at = clock()
-        self.ran_ns = self.queued_ns = self.queued_before_ns = 0
+        self.active_at = active_at
+        self.seen_at = self.began_at = self.queued_before_ns = 0
+        self.ran_ns, self.queued_ns = self.queue.times() or (0, 0)
 
     def look(self) -> tuple[int, int]:
         """For how long it has run and has queued since the last look."""
@@ -50,8 +51,12 @@ class Workers:
         pools, ours = sys.modules.get("multiprocessing"), own_threads()
         children = [each.pid for each in pools.active_children()] if pools else []
         self._add_python_threads()
-        self._add([task for child in children for task in _threads_of(child)])
-        self._add([task for task in _threads_of(os.getpid()) if task[1] not in ours])
+        self._add([(each, each) for each in children])
+        # A library may keep a thread for each core, most of them idle.
+        natives = [task for each in (os.getpid(), *children) for task in _threads_of(each)]
+        self._add(
+            [task for task in natives if task[1] not in ours][-_MOST_NATIVE:], is_likely=False
+        )
 
     def queues(self) -> list[RunQueue]:
         """Of all that are known, and of any new Python thread."""
@@ -103,10 +108,11 @@ class Workers:
     def _add_python_threads(self) -> None:
         self._add([(os.getpid(), each) for each in other_threads()])
 
-    def _add(self, tasks: list[_Task]) -> None:
+    def _add(self, tasks: list[_Task], *, is_likely: bool = True) -> None:
+        """One that is not likely to be doing the work must first be seen to run."""
         for task in tasks:
             if task not in self._known and len(self._known) < _MOST_KNOWN:
-                self._known[task] = _Worker(task)
+                self._known[task] = _Worker(task, clock() * is_likely)
 
 
 def _threads_of(process: int) -> list[_Task]:

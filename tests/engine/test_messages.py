@@ -86,3 +86,16 @@ def test_early_returns_only_before_the_start_name_started(late_start, is_named):
     engine = decide(Device(waits=is_named, late_start=late_start), "waits")
     assert ending(engine) == "violation"
     assert ("started=" in str(report_of(engine))) == is_named
+
+
+def test_the_guilty_line_is_looked_for_even_if_the_size_changed_during_the_bet():
+    subject = SUBJECTS["releases_gil"](Host(), faulty=1)
+    bets = []
+
+    def speeds_up(request):
+        bets.extend([request] * bool(request.chance and request.phase == "evidence"))
+        return subject.answer(request._replace(size=(request.size[0] // (1 + (len(bets) > 1)),)))
+
+    evidence = drive(speeds_up, subject.claim).evidence
+    assert len(evidence.level.subjects) < len(evidence.held)
+    assert any(each.request.witness_ns for each in evidence.diagnoses)

@@ -21,7 +21,6 @@ SPIN = "print(flush=True)\nwhile True: pass"
 
 
 def own_thread(stack):
-    stack.callback(on_thread, 1)
     on_thread(1).result()
     return lambda: on_thread(30_000)
 
@@ -71,10 +70,12 @@ def test_the_works_wait_for_a_core_is_seen(kind):
             stack.callback(os.sched_setaffinity, each, cores)
         os.sched_setaffinity(rival.pid, [min(cores)])
 
-        handle = adapt(launch(), None, None, None)
-        workers.begin(handle)
-        while not handle.done():
-            workers.mark()
-            threading.Event().wait(0.002)
-        handle.wait()
-        assert workers.end() > 0.2
+        for _ in range(2):  # the first shows which of many threads does the work
+            handle = adapt(launch(), None, None, None)
+            workers.begin(handle)
+            while not handle.done():
+                workers.mark()
+                threading.Event().wait(0.002)
+            handle.wait()
+            share = workers.end()
+        assert share > 0.2
