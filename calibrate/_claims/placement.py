@@ -10,6 +10,7 @@ import math
 
 from calibrate._engine.claim import SLOW, Aim
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
 
 AT_LAUNCH = -1.0
 EARLY = 0.005  # the work has started, and nearly all of it is left to wait for
@@ -17,6 +18,7 @@ MIDDLE = 0.5
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
 _FOLLOW_UP = 9  # subjects after a slow one, that go back to look for it
+_NUDGE = 0.1  # of the window, which is more than most jitter
 _START_UP = 1.25  # times the overhead, after which the work has started in spite of jitter
 _MOSTLY_OVERHEAD = 0.7  # of the window; beyond this there is no sized part to aim at
 
@@ -29,13 +31,28 @@ def next_position(evidence: Evidence, aim: Aim) -> float:
         return spread
     back = aim.slowest.request.position
     if aim.is_bet:
-        last = evidence.subjects[-1] if evidence.subjects else aim.slowest
-        return back if last.standing == SLOW or turn % 2 else EARLY
+        return _betting_position(evidence.subjects[-1] if turn else aim.slowest, back, turn)
     if turn >= _FOLLOW_UP and evidence.slow[-1].number < evidence.subjects[-_FOLLOW_UP].number:
         return spread
     # At the limit, a later read stands in for a shorter window.
-    choices = (EARLY, back, MIDDLE, spread) if aim.at_limit else (EARLY, back, spread)
+    at_limit = (EARLY, _a_little_earlier(back) if back > MIDDLE else back, MIDDLE, spread)
+    choices = at_limit if aim.at_limit else (EARLY, back, spread)
     return choices[turn % len(choices)]
+
+
+def _betting_position(last: Judged, back: float, turn: int) -> float:
+    if last.is_held:
+        return last.request.position
+    if last.standing == SLOW:
+        return _a_little_earlier(last.request.position)
+    # A wait that begins late is longest at its very start, which jitter makes many reads miss.
+    choices = (EARLY, back, min(1.0, back + _NUDGE)) if back > _NUDGE else (EARLY, back)
+    return choices[turn % len(choices)]
+
+
+def _a_little_earlier(position: float) -> float:
+    """The same wait, met sooner, is longer."""
+    return min(position, max(EARLY, position - _NUDGE))
 
 
 def lead_at(evidence: Evidence, position: float, window_ns: float, room_ns: float) -> int:

@@ -65,19 +65,16 @@ class RunsConcurrently(Claim):
     )
 
     def figures(self, seen: Pair, request: Request) -> Figures:
-        # A bet times one side only, and compares it with the longer activity of earlier trials.
         is_whole = bool(seen.both_ns and seen.longer_ns)
-        lost = (
-            seen.both_ns - seen.longer_ns
-            if is_whole
-            else (seen.both_ns or seen.longer_ns) - request.own_ns
-        )
-        lost = max(0, lost)
-        alone_queued = seen.alone_queued_ns if is_whole else request.own_queued_ns
+        # A bet times one side only, and a stall in a run alone would hide as much of a loss. Then
+        # the longer activity of earlier trials stands in.
+        alone, alone_queued = request.own_ns, request.own_queued_ns
+        if is_whole and not 0 < alone < seen.longer_ns - request.tolerance_ns:
+            alone, alone_queued = seen.longer_ns, seen.alone_queued_ns
+        lost = max(0, (seen.both_ns or seen.longer_ns) - alone) if alone else 0
         excused = min(lost, max(0, (seen.queued_ns or 0) - alone_queued))
         window, end = (seen.shorter_ns, SEEN) if seen.longer_ns else (request.window_ns, "")
         ran = seen.set_up_ns + seen.longer_ns
-        lost *= bool(seen.both_ns or request.own_ns)  # a pilot has nothing to compare
         figures = Figures(VOID, STALLED, lost, lost, window, end, ran, excused)
         if figures.net_ns > request.tolerance_ns:
             return figures._replace(standing=SLOW, outcome="not-hidden", to_the_end=True)
@@ -87,9 +84,6 @@ class RunsConcurrently(Claim):
             return figures._replace(outcome="not-held")
         if window < ROOM * request.tolerance_ns:
             return figures._replace(outcome="too-short")
-        # A stall in the longer one alone would hide as much of a loss.
-        if min(seen.longer_ns, seen.both_ns) > request.own_ns + request.tolerance_ns:
-            return figures._replace(outcome="too-uneven")
         return figures._replace(standing=CLEAN, outcome=CLEAN)
 
     def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
