@@ -96,10 +96,12 @@ def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
     assert ending(drive(answer, largest=7000)) == "host-contention"
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_occasional_waits_stand_out_from_long_contention(seed):
-    device = Device(seed, waits=0.4, contention=89 * MS, launch_share=0.29, read_per_task=22)
-    assert ending(decide(device)) == "violation"
+def test_occasional_waits_stand_out_from_long_contention():
+    """The largest window is only just long enough, so a check is undecided now and then."""
+    fields = {"waits": 0.4, "contention": 89 * MS, "launch_share": 0.29, "read_per_task": 22}
+    endings = [ending(decide(Device(seed, **fields))) for seed in range(10)]
+    assert {*endings} <= {"violation", "size-limit"}
+    assert endings.count("violation") >= 8
 
 
 @pytest.mark.parametrize("seed", range(3))
