@@ -72,9 +72,15 @@ def hopeless(evidence: Evidence) -> Finding:
     allowed = (_VOIDS_IF_LONG if is_long else _VOIDS) + _VOIDS_PER_TELLING * telling
     if level.void > allowed and (is_last_window or not evidence.limits.sized):
         return no_room(evidence)
-    if level.slow_in_vain >= (_SLOW_TRIALS_IF_LONG if is_long else _SLOW_TRIALS):
+    if _slow_in_vain(evidence) >= (_SLOW_TRIALS_IF_LONG if is_long else _SLOW_TRIALS):
         return evidence.claim.why_slow(evidence) or _stays_slow(evidence)
     return None
+
+
+def _slow_in_vain(evidence: Evidence) -> int:
+    """A longer window is a fresh start. A shorter one, to make room for jitter, is not."""
+    shortest = evidence.level.span_ns
+    return sum(each.slow_in_vain for each in evidence.levels.values() if each.span_ns >= shortest)
 
 
 def unsettled(evidence: Evidence) -> Decision | None:

@@ -17,6 +17,7 @@ _QUEUEING_SHARE = 0.5  # of a window; jitter alone seldom makes trials that much
 _LEAST_QUEUEING_NS = 1 * MS  # a lost turn on a core costs at least this
 _ONE_TURN_NS = 4 * MS  # on a core; work that fits in one waits only for its start
 _QUEUEING_SAMPLES = 20
+_SWING_SAMPLES = 24
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
 
@@ -86,6 +87,13 @@ class Level:
         logs = [math.log(span or 1) for span in self.spans]
         middle = median(logs)
         return _DEVIATIONS_PER_MAD * median([abs(each - middle) for each in logs])
+
+    @property
+    def swings(self) -> list[float]:
+        """How far the work's log duration moved from each of the latest trials to the next."""
+        timed = self._seen if len(self._seen) > 1 else self._timings
+        logs = [math.log(each.work_ns or 1) for each in timed[-_SWING_SAMPLES:]]
+        return [abs(after - before) for before, after in zip(logs, logs[1:])]
 
     def _estimate_window(self, recent: list[_Timing]) -> None:
         """A slow suspect may be a stall, so it can lower a measured window but never raise it."""

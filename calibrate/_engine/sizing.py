@@ -17,7 +17,8 @@ STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
 _STEEPEST_IF_RUN_BEFORE = 2  # a profile shows that a size was safe, but the test may have changed
 _RUN_BEFORE = 1.5  # times its size, that a profile speaks for
 _CEILING = 0.85  # of max_window, for steady work
-_LOWEST_CEILING = 0.45  # and for the most erratic
+_MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 45% of max_window
+_UPPER_SWING = 1.63  # standard deviations: the upper quartile of the gap between two normal draws
 _DEVIATIONS = 2  # of jitter, that must fit between the ceiling and max_window
 _UNSURE_SHARE = 0.4  # of the way to the ceiling, on fewer samples than it takes to see jitter
 _STEEPER = 1.25  # a measured exponent is noisy, so a step allows for one this much larger
@@ -55,7 +56,11 @@ def _headroom(level: Level) -> float:
 
 
 def is_too_long(evidence: Evidence) -> bool:
-    return evidence.span_ns(evidence.level) > evidence.limits.max_window_ns
+    """Half the room that was planned for jitter may be used up, lest every trial move the size."""
+    span, limit = evidence.span_ns(evidence.level), evidence.limits.max_window_ns
+    if span <= limit * math.exp(-_MOST_JITTER):
+        return False
+    return span > limit * math.exp(-min(_jitter(evidence), _MOST_JITTER))
 
 
 def needs_another_look(evidence: Evidence, wanted_ns: float) -> bool:
@@ -88,15 +93,21 @@ def _growth_within(evidence: Evidence, size: Size, room_ns: float, exponent: flo
 
 def _ceiling(evidence: Evidence) -> float:
     """How long work may be planned to run, with room for its jitter."""
-    span = evidence.span_ns(evidence.level)
-    # Short work's jitter is mostly the host's, and says little about long work's.
-    jitters = [
-        level.jitter
-        for level in evidence.levels.values()
-        if len(level.spans) >= OUTVOTE_A_STALL and evidence.span_ns(level) >= span / _BLIND_STEP
-    ]
-    share = math.exp(-_DEVIATIONS * max(jitters, default=0.0))
-    return evidence.limits.max_window_ns * min(_CEILING, max(_LOWEST_CEILING, share))
+    share = math.exp(-_DEVIATIONS * min(_jitter(evidence), _MOST_JITTER))
+    return evidence.limits.max_window_ns * min(_CEILING, share)
+
+
+def _jitter(evidence: Evidence) -> float:
+    """By all the sizes near this one, since a few trials of one size may agree by luck.
+
+    Short work's jitter is mostly the host's, and says little about long work's.
+    """
+    shortest = evidence.span_ns(evidence.level) / _BLIND_STEP
+    near = [each for each in evidence.levels.values() if evidence.span_ns(each) >= shortest]
+    swings = sorted(swing for level in near for swing in level.swings)
+    if len(swings) < OUTVOTE_A_STALL:
+        return min(swings, default=0.0)
+    return swings[len(swings) * 3 // 4] / _UPPER_SWING
 
 
 def _long_span(evidence: Evidence, level: Level) -> float:
@@ -128,7 +139,7 @@ def _may_grow(evidence: Evidence) -> bool:
 def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int:
     (current,), exponent = evidence.size, _exponent(evidence)
     growth = _allowed_growth(evidence, exponent, STEEPEST)
-    if growth < _LEAST_STEP:
+    if growth < _least_step(evidence):
         return current
     wanted = _predict(evidence, aim_ns, exponent or 1)
     scaled = math.ceil(profile.size[0] * aim_ns / max(1, profile.window_ns)) if profile else 0
@@ -142,6 +153,12 @@ def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int
     one_more = safe_growth(evidence, evidence.size, exponent or 1) * current >= current + 1
     safe = max(int(current * growth), current + one_more)
     return min(max(wanted, math.ceil(current * _LEAST_STEP)), safe, evidence.limits.largest[0])
+
+
+def _least_step(evidence: Evidence) -> float:
+    """Back up towards a size that was too long, a few lucky trials must not be enough."""
+    has_shrunk = evidence.size < max(evidence.levels)
+    return max(_LEAST_STEP, math.exp(has_shrunk * min(_jitter(evidence), _MOST_JITTER)))
 
 
 def _allowed_growth(evidence: Evidence, exponent: float | None, steepest: float) -> float:

@@ -250,8 +250,8 @@ def test_a_read_that_only_sleeps_does_not_wait(sleep, expected):
     assert ending(drive(answer, "waits", largest=5000)) == "size-limit"
 
 
-def test_jitter_does_not_carry_a_successor_far_past_max_window():
-    for seed in range(30):
-        device = Device(seed, waits=1, waits_for=0.25, jitter=0.3)
-        decide(device, max_trials=70, replays=False)
-        assert device.longest < 1.8 * S
+@pytest.mark.parametrize("seed", [*range(30), 900164, 900647, 901604, 901799])
+def test_jitter_does_not_carry_a_successor_far_past_max_window(seed):
+    device = Device(seed, waits=1, waits_for=0.25, jitter=0.3)
+    assert ending(decide(device, replays=False)) in ("violation", "size-limit")
+    assert device.longest < 1.8 * S
