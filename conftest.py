@@ -5,6 +5,13 @@ import os
 import pytest
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A GPU machine may have only pytest and the frameworks, so it imports no other test."""
+    if config.option.markexpr == "gpu" and collection_path.suffix == ".py":
+        return "pytest.mark.gpu" not in collection_path.read_text(encoding="utf-8") or None
+    return None
+
+
 def _refuse_skip(report):
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome = "failed"

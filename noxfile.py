@@ -67,7 +67,7 @@ def hosts(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    session.install("ruff>=0.17,<0.18", "import-linter>=2.1,<3")
+    session.install("ruff>=0.17,<0.18", "import-linter>=2.6,<3")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("lint-imports", "--no-cache")

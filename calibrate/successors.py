@@ -19,6 +19,7 @@ from calibrate._runtimes import host
 __all__ = ["on_cupy", "on_jax", "on_opencl", "on_thread", "on_torch"]
 
 _LARGEST = 2**27 - 1  # the narrowest counter behind these is a C int, of 16 steps a unit
+_OWN_CUPY = "install the CuPy for your CUDA or ROCm, with its run-time compiler"
 
 
 def on_thread(size: int, executor: Optional[Executor] = None) -> Future[bytes]:
@@ -58,7 +59,8 @@ def on_jax(size: int, device: Any = None) -> Any:
     """Keep a JAX device busy.
 
     The work is one loop, compiled once. On a GPU, where such a loop would block the host, it is
-    matrix products, compiled once for each power of two in `size`.
+    matrix products, compiled once for each power of eight, and their sum may fall short of `size`
+    by an eighth.
 
     Args:
         size: Units of work, from 1 to 2**27 - 1.
@@ -128,6 +130,5 @@ def _runtime(extra: str) -> Any:
     try:
         return import_module(f"calibrate._runtimes.{extra}")
     except ModuleNotFoundError as error:
-        raise UsageError(
-            f"on_{extra} needs {error.name}, which calibrate's extra `{extra}` installs."
-        ) from error
+        source = _OWN_CUPY if extra == "cupy" else f"calibrate's extra `{extra}` installs it"
+        raise UsageError(f"on_{extra} needs {error.name}: {source}.") from error

@@ -1,20 +1,23 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 from calibrate._support import runner
 
-settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=60,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("seeded")
+with suppress(ImportError):  # `pytest -m gpu` does without the test extras
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded",
+        derandomize=True,
+        deadline=None,
+        database=None,
+        max_examples=60,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 
@@ -33,7 +36,7 @@ def cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def unfollowed(monkeypatch):
     """These tests leave loops early and expect every verdict, so this run does not judge them."""
-    for name in ("activators", "followers", "excusers", "savers"):
+    for name in ("activators", "followers", "savers"):
         monkeypatch.setattr(runner, name, [])
 
 

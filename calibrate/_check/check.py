@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from calibrate._check.loop import Loop
+from calibrate._check.conductor import Conductor
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
 from calibrate._claims import CLAIMS, GATED_CLAIMS, claim_named
 from calibrate._model.errors import UsageError
 from calibrate._model.options import Keywords, Options
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._reporting.report import Report
 from calibrate._support import runner
 
@@ -39,21 +40,23 @@ class Check:
         if not isinstance(name, str):
             raise UsageError(f"A check's name must be a string, not {name!r}.")
         options = _options(claim, keywords)
-        self._loop = Loop(name, claim_named(claim, gated=options.gated), options, surroundings)
+        tested = claim_named(claim, gated=options.gated)
         self._iterated = False
-        runner.announce(self)
+        with unseen_by_loop_guards():
+            self._conductor = Conductor(name, tested, options, surroundings)
+            runner.announce(self)
 
     def __iter__(self) -> Iterator[Trial]:
         __tracebackhide__ = True
         if self._iterated:
             raise UsageError("A check can be iterated only once. Make a new one.")
         self._iterated = True
-        return self._loop.trials()
+        return self._conductor.trials()
 
     @property
     def report(self) -> Report:
         """The verdict and its evidence; `"incomplete"` until the loop has ended."""
-        return self._loop.report
+        return self._conductor.report
 
 
 def _options(claim: str, keywords: Keywords) -> Options:

@@ -30,7 +30,8 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
         cache: The folder that profiles are written to. False writes and reads none.
         profiles: The folder of committed profiles, which is only read. False reads none.
         ranks: An mpi4py communicator or torch.distributed group that must agree.
-        lock: Seconds to wait for a turn on the device. Default 300. False takes no lock.
+        lock: Seconds to wait for a turn on the device. False takes no lock. By default, 300 on
+            an accelerator or with `device`, and otherwise no lock.
         watchdog: False lets a trial that is stuck outlive `time_limit`.
 
     Raises:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from calibrate._measure.stack import Place
-from calibrate._measure.watchdog import Watchdog
 from calibrate._model.units import S
+from calibrate._process.stack import Place
 from calibrate._reporting.errors import Hung
 from calibrate._reporting.report import Report
 from calibrate._support import runner
+from calibrate._watchdog.watchdog import Watchdog
 
 _SHORTEST_LINGER_NS = 10 * S
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._check.describe import Context, describe
@@ -20,8 +19,10 @@ from calibrate._model.options import Options, folder_or
 from calibrate._model.verdicts import CALIBRATION_FAILURE, Decision
 from calibrate._profiles.store import Slot
 from calibrate._ranks.messages import Instruction, Outcome
+from calibrate._support.clock import clock
 from calibrate._support.text import rank_list
 
+_LOCK_SECONDS = 300  # eight workers' checks can queue in this, and a stuck one is outwaited
 _WORST_FIRST = (verdicts.WRONG_RESULT, verdicts.HUNG, CALIBRATION_FAILURE)
 
 
@@ -29,9 +30,9 @@ class Leader:
     def __init__(
         self, name: str, experiment: Experiment, options: Options, surroundings: Surroundings
     ) -> None:
-        self.lock_seconds = float(
-            surroundings.lock_seconds if options.lock is None else options.lock
-        )
+        asked = surroundings.lock_seconds if options.lock is None else options.lock
+        self._is_lock_asked_for = asked is not None
+        self.longest_turn_wait = float(_LOCK_SECONDS if asked is None else asked)
         self._experiment, self._options, self._surroundings = experiment, options, surroundings
         self._context = Context(name, surroundings.test, options)
         self._slot: Slot | None = None
@@ -88,7 +89,8 @@ class Leader:
         if not goes_on:
             return
         # The lock comes first, so that a waiter finds the profile that the holder measured.
-        self._turn.enter_context(turn_on(devices[0].unit, self.lock_seconds))
+        if self._is_lock_asked_for or not devices[0].is_plain_cpu:
+            self._turn.enter_context(turn_on(devices[0].unit, self.longest_turn_wait))
         if options.cache is False:
             return
         committed = folder_or(options.profiles, surroundings.root / "profiles")

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-import sys
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from calibrate._model.errors import UsageError
-
-LOCK_SECONDS = 300.0  # eight workers' checks can queue in this, and a stuck one is outwaited
+from calibrate._process.patches import unseen_by_loop_guards
 
 _ROOT_MARKERS = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", ".git")
 _ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
@@ -24,13 +22,14 @@ class Surroundings:
     cache: Path | None = None  # None is the user's cache
     refresh: bool = False
     calibrate_only: bool = False
-    lock_seconds: float = LOCK_SECONDS
+    lock_seconds: float | None = None  # None leaves it to the kind of device
 
     @property
     def watchdog(self) -> bool:
         return parse_switch("CALIBRATE_WATCHDOG", os.environ.get("CALIBRATE_WATCHDOG") or "on")
 
     @classmethod
+    @unseen_by_loop_guards()
     def from_environment(cls) -> Surroundings:
         cache = os.environ.get("CALIBRATE_CACHE")
         return cls(
@@ -47,10 +46,10 @@ def parse_switch(name: str, text: str | None) -> bool:
     return (text or "").lower() in _ON
 
 
-def parse_lock(name: str, text: str | None) -> float:
+def parse_lock(name: str, text: str | None) -> float | None:
     """Seconds to wait for the device; 0 takes no lock."""
     if not text:
-        return LOCK_SECONDS
+        return None
     try:
         seconds = 0.0 if text.lower() in _OFF else float(text)
     except ValueError:
@@ -78,8 +77,6 @@ def project_name(root: Path) -> str:
 
 @lru_cache(maxsize=1)  # parsing costs a tenth of a quick check
 def _name_in(pyproject: str) -> str:
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    return str(tomllib.loads(pyproject)["project"]["name"])
+    from calibrate._support.toml import loads
+
+    return str(loads(pyproject)["project"]["name"])

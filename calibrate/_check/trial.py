@@ -6,24 +6,26 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from time import perf_counter_ns as clock
 from typing import Any, Optional
 
 from calibrate._check import recorded, tokens
+from calibrate._check.running import RunningCheck
 from calibrate._claims import GATED_CLAIMS
 from calibrate._device.identity import Hardware
 from calibrate._measure import blocking, call, gil
 from calibrate._measure.attempt import Attempt, Setting
 from calibrate._measure.during import During
 from calibrate._measure.gate import Gate
-from calibrate._measure.stack import Place
 from calibrate._measure.throughout import throughout
 from calibrate._measure.together import together
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Launch, Measurement, Read
 from calibrate._model.request import Request
+from calibrate._process.patches import require_real_threads_and_sleeps
+from calibrate._process.stack import Place
 from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
 from calibrate._support.warnings import warn
 
 # The claims for which `call` runs beside a heartbeat. For any other, it launches work.
@@ -56,11 +58,11 @@ class Trial:
     idle: bool
     lead_ns: int
 
-    def __init__(self, loop: Any, request: Request, number: int) -> None:
-        self.size = loop.options.shown(request.size)
-        self.token = tokens.token_of(loop.token_start, number)
+    def __init__(self, check: RunningCheck, request: Request, number: int) -> None:
+        self.size = check.options.shown(request.size)
+        self.token = tokens.token_of(check.token_start, number)
         self.idle, self.lead_ns = request.idle, request.lead_ns
-        self._loop, self._request, self._number = loop, request, number
+        self._check, self._request, self._number = check, request, number
         self._measurement: Measurement | None = None
         self._hardware: Callable[[], Hardware] = Hardware
         self._gate: Gate | None = None
@@ -138,7 +140,7 @@ class Trial:
         """
         __tracebackhide__ = True
         attempt, bound = self._attempt("call", function), partial(function, *args)
-        if not (heartbeat := _HEARTBEATS.get(self._loop.claim.name)):
+        if not (heartbeat := _HEARTBEATS.get(self._check.claim.name)):
             adapter = partial(adapt, done=done, wait=wait, started=None)
             return attempt.run(call.launch(attempt, bound, adapter))
         if done or wait:
@@ -203,7 +205,7 @@ class Trial:
             self._request.lead_ns,
         )
         self._reserve()
-        self._loop.is_recorded = True
+        self._check.is_recorded = True
         if self._gate:
             self._gate.open()
             forced = recorded.gate_forced(seen, self._held, self._gate.forced_at)
@@ -224,7 +226,7 @@ class Trial:
         outlived the call.
         """
         __tracebackhide__ = True
-        if self._loop.claim.name not in GATED_CLAIMS:  # the others have no work to outlive them
+        if self._check.claim.name not in GATED_CLAIMS:  # the others have no work to outlive them
             raise UsageError(f"overlapped is for a read or a launch, not for {self._claim_name}.")
         if not isinstance(seen := self._measurement, (Read, Launch)):
             raise UsageError("trial.overlapped is known only after the trial's measurement.")
@@ -241,13 +243,13 @@ class Trial:
         """
         __tracebackhide__ = True
         self._require_current()
-        loop = self._loop
+        check = self._check
         if (
-            "during" in loop.claim.measured_by
-            and not loop.has_warned
+            "during" in check.claim.measured_by
+            and not check.has_warned
             and self._may_be_queued(value)
         ):
-            loop.has_warned = True
+            check.has_warned = True
             warn(
                 "verify was given a value that is still on a device. A read that is only queued"
                 " returns at once even if its result waits for the successor, so copy the value to"
@@ -256,8 +258,8 @@ class Trial:
         # Many arrays are compared one at a time, since a copy of them all may not fit.
         arrays = self._is_repeated(value) and all(getattr(each, "shape", ()) for each in value[:1])
         for each in value if arrays and value else [value]:
-            if complaint := tokens.complaint(each, loop.token_start, self._number):
-                loop.wrong_result(complaint)
+            if complaint := tokens.complaint(each, check.token_start, self._number):
+                check.wrong_result(complaint)
 
     def hold(self, release: Callable[[], object]) -> None:
         """In a gated check, before the launch: give the function that opens the gate.
@@ -267,27 +269,27 @@ class Trial:
         __tracebackhide__ = True
         self._require_current()
         request = self._request
-        if not self._loop.limits.gated:
+        if not self._check.limits.gated:
             raise UsageError("hold() needs a gated check: pass gated=True.")
         if not callable(release):
             raise UsageError(f"hold() takes the function that opens the gate, not {release!r}.")
         if self._gate or self._reserved:
             release()
             raise UsageError("Call hold() once in each trial, before the launch.")
-        self._gate, self._held = Gate(release, self._loop.gate_alarm), clock()
+        self._gate, self._held = Gate(release, self._check.gate_alarm), clock()
         if request.hold_ns:
-            unseen = (request.lead_ns + request.hold_ns) * self._loop.is_recorded
+            unseen = (request.lead_ns + request.hold_ns) * self._check.is_recorded
             self._gate.open_after(request.launch_hold_ns + unseen)
         else:
             self._gate.open()
 
     @property
     def _claim_name(self) -> str:
-        return str(self._loop.claim.name).replace("-", "_")
+        return self._check.claim.name.replace("-", "_")
 
     @property
     def _measurements(self) -> str:
-        return " or ".join(f"trial.{name}()" for name in self._loop.claim.measured_by)
+        return " or ".join(f"trial.{name}()" for name in self._check.claim.measured_by)
 
     def _is_repeated(self, value: Any) -> bool:
         seen = self._measurement
@@ -314,35 +316,36 @@ class Trial:
         __tracebackhide__ = True
         self._require(method)
         self._require_current()
-        loop = self._loop
+        require_real_threads_and_sleeps()
+        check = self._check
         return Setting(
-            loop.claim,
-            loop.limits,
+            check.claim,
+            check.limits,
             self._request,
             self._began,
-            loop.time_left_ns,
+            check.time_left_ns,
             self._gate,
-            loop.sampler,
-            loop.run_queue(),
-            loop.workers,
-            loop.watchdog,
+            check.sampler,
+            check.run_queue(),
+            check.workers,
+            check.watchdog,
             reserve=self._reserve,
             meet=self._meet,
             deliver=self._deliver,
-            note_error=loop.note_error,
-            give_up=loop.give_up,
+            note_error=check.note_error,
+            give_up=check.give_up,
         )
 
     def _require(self, method: str) -> None:
         __tracebackhide__ = True
-        if method not in self._loop.claim.measured_by:
+        if method not in self._check.claim.measured_by:
             raise UsageError(
                 f"{self._claim_name} is measured with {self._measurements}, not trial.{method}()."
             )
 
     def _require_current(self) -> None:
         __tracebackhide__ = True
-        if self._loop.trial is not self:
+        if self._check.trial is not self:
             raise UsageError(f"Trial {self._number} is over. Use the loop's current trial.")
 
     def _reserve(self) -> None:
@@ -350,7 +353,7 @@ class Trial:
         self._require_current()
         if self._reserved:
             raise UsageError(f"A trial takes exactly one measurement, by {self._measurements}.")
-        if self._loop.limits.gated and not self._gate:
+        if self._check.limits.gated and not self._gate:
             raise UsageError("In a gated check, call trial.hold(release) before the launch.")
         self._reserved = True
 

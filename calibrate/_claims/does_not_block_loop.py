@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from calibrate._claims.heartbeats import HeartbeatClaim
+from calibrate._claims.gaps import HeartbeatClaim
 from calibrate._engine.claim import Words
 
 

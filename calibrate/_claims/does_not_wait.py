@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
-from calibrate._claims import exposure, gates, host_stalls, placement, reads
+from calibrate._claims import behind_a_gate, exposure, host_stalls, placement, reads
 from calibrate._claims.contention import hogged_host
 from calibrate._claims.polling import needs_polling
 from calibrate._claims.read_costs import Cost, beyond_own_cost, own_cost
@@ -160,7 +160,7 @@ class DoesNotWait(reads.ReadClaim):
         return self.pilot(evidence, evidence.limits.smallest, CONTROL, 0)
 
 
-class GatedDoesNotWait(gates.Gated, DoesNotWait):
+class GatedDoesNotWait(behind_a_gate.Gated, DoesNotWait):
     words = replace(
         DoesNotWait.words,
         passed="The read does not wait for the successor: it returned with the gate closed.",
@@ -173,8 +173,8 @@ class GatedDoesNotWait(gates.Gated, DoesNotWait):
         if not request.hold_ns:
             return figures
         pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
-        void = gates.why_void(seen.gate_forced, **pending)
-        return gates.returned_with_the_gate_closed(figures, seen.gate_forced, void)
+        void = behind_a_gate.why_void(seen.gate_forced, **pending)
+        return behind_a_gate.returned_with_the_gate_closed(figures, seen.gate_forced, void)
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         # Time for the work to start, and to take whatever a read may wait for.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from calibrate._claims import exposure, gates
+from calibrate._claims import behind_a_gate, exposure
 from calibrate._engine.claim import (
     CLEAN,
     HIDDEN,
@@ -82,7 +82,7 @@ class ReturnsEarly(Claim):
         return max(_SHORTEST_WINDOW_NS, ROOM * evidence.limits.margin * evidence.idle_latency_ns)
 
 
-class GatedReturnsEarly(gates.Gated, ReturnsEarly):
+class GatedReturnsEarly(behind_a_gate.Gated, ReturnsEarly):
     words = replace(
         ReturnsEarly.words,
         passed="The call returns early: it returned with the gate closed.",
@@ -96,8 +96,8 @@ class GatedReturnsEarly(gates.Gated, ReturnsEarly):
         if not request.hold_ns:
             return figures
         forced = seen.gate_forced
-        void = gates.why_void(forced, pending_before=True, pending_after=seen.pending_after)
-        return gates.returned_with_the_gate_closed(figures, forced, void)
+        void = behind_a_gate.why_void(forced, pending_before=True, pending_after=seen.pending_after)
+        return behind_a_gate.returned_with_the_gate_closed(figures, forced, void)
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         return self.held(evidence, super().subject(evidence, aim))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from statistics import median
 
-from calibrate._claims import gates, placement, reads
+from calibrate._claims import behind_a_gate, placement, reads
 from calibrate._claims.contention import hogged_host
 from calibrate._claims.read_costs import Cost
 from calibrate._engine import failures
@@ -116,7 +116,7 @@ class Waits(reads.ReadClaim):
         return evidence.idle_latency_ns
 
 
-class GatedWaits(gates.Gated, Waits):
+class GatedWaits(behind_a_gate.Gated, Waits):
     """The delay is how long before the gate's deadline the read returned."""
 
     shortest_hold_ns = 5 * MS  # paid in every trial
@@ -135,7 +135,7 @@ class GatedWaits(gates.Gated, Waits):
         if not request.hold_ns:
             return figures
         pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
-        if void := gates.why_void(seen.gate_forced, **pending):
+        if void := behind_a_gate.why_void(seen.gate_forced, **pending):
             return figures._replace(standing=VOID, outcome=void, delay_ns=0)
         if seen.gate_forced:
             return figures._replace(standing=CLEAN, outcome=CLEAN, delay_ns=0)

@@ -28,7 +28,8 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="calibrate",
-        description="Prove that reading a finished run's result does not wait for the next run.",
+        description="Prove claims about timing, such as that code does not wait, block or hold"
+        " the GIL, without a sleep and a threshold.",
         epilog="Exit status: 0 pass, 1 failure, 2 bad usage, 75 only calibration failures.",
     )
     version = calibrate.__version__

@@ -77,6 +77,7 @@ class Hardware:
 class Device:
     identity: dict[str, Any]  # like devices share it, and so their profiles
     unit: str  # names the one physical device, for taking turns on it
+    is_plain_cpu: bool = False  # it is no accelerator, and has no label
 
     @classmethod
     def detect(cls, hardware: Hardware, label: object) -> Device:
@@ -87,7 +88,8 @@ class Device:
             "environment": _variables(IN_EVERY_IDENTITY) | selection,
             "label": None if label is None else str(label),
         }
-        return cls(identity, digest(hardware.card or [identity["label"], selection]))
+        unit = digest(hardware.card or [identity["label"], selection])
+        return cls(identity, unit, is_plain_cpu=hardware.card is None and label is None)
 
 
 def digest(value: object) -> str:

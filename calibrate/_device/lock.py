@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from weakref import WeakSet
 
 from filelock import FileLock, Timeout
 
+from calibrate._process import timeouts
+from calibrate._support.clock import clock
 from calibrate._support.warnings import warn
 
 _POLL_SECONDS = 0.01
@@ -51,14 +54,28 @@ def _acquire(unit: str, seconds: float) -> FileLock | None:
     try:
         lock = FileLock(_folder() / f"{unit}.lock", mode=0o666, thread_local=False)
         _locks.add(lock)
-        lock.acquire(timeout=seconds, poll_interval=_POLL_SECONDS)
-    except Timeout as error:
-        warn(f"another check held {error.lock_file} for {seconds:g} s, so this one runs beside it.")
+        if _take(lock) or _wait_for(lock, seconds):
+            return lock
     except (OSError, NotImplementedError) as error:
         warn(f"cannot lock the device ({error}), so other checks may run beside this one.")
     else:
-        return lock
+        warn(f"another check held {lock.lock_file} for {seconds:g} s, so this one runs beside it.")
     return None
+
+
+def _take(lock: FileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(timeout=0)
+    return lock.is_locked
+
+
+def _wait_for(lock: FileLock, seconds: float) -> bool:
+    """By our own clock, since filelock's may be frozen."""
+    deadline = clock() + seconds * 1e9
+    with timeouts.paused():
+        while not _take(lock) and clock() < deadline:
+            time.sleep(_POLL_SECONDS)
+    return lock.is_locked
 
 
 def _disown_locks() -> None:

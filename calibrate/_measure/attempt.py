@@ -6,18 +6,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from time import perf_counter_ns as clock
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
-from calibrate._measure import event_loops, interpreter, pauses, stack
-from calibrate._measure.alarm import Alarm
+from calibrate._measure import event_loops, pauses
 from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.event_loops import Undoing
 from calibrate._measure.gate import Gate
 from calibrate._measure.pauses import AWAIT_ME, Pauses
 from calibrate._measure.runqueue import RunQueue, other_threads
-from calibrate._measure.watchdog import Watchdog
 from calibrate._measure.workers import Workers
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
@@ -25,7 +22,12 @@ from calibrate._model.measurements import Measurement
 from calibrate._model.request import Request
 from calibrate._model.units import MS
 from calibrate._model.verdicts import Decision
+from calibrate._process import stack, state
+from calibrate._process.alarm import Alarm
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
+from calibrate._watchdog.watchdog import Watchdog
 
 T = TypeVar("T")
 
@@ -79,8 +81,14 @@ class Attempt:
         __tracebackhide__ = True
         if self.event_loop:
             return
-        if not event_loops.current():
+        if not (loop := event_loops.current()):
             raise UsageError("This measurement must be awaited, in a task of asyncio or trio.")
+        if not loop.keeps_real_time():
+            raise UsageError(
+                "This event loop's clock is frozen or simulated, as by freezegun or trio's"
+                " MockClock, and a check needs its timers to keep real time. Run it without that,"
+                " or with freezegun's real_asyncio=True."
+            )
         yield AWAIT_ME
         self.event_loop = loop = event_loops.current()
         if loop:
@@ -94,15 +102,16 @@ class Attempt:
         self.setting.watchdog.measure(self.place, self._deadline())
         self._until_drained.append(self.setting.watchdog.measured)
         # A collection inside the read would pass for a wait.
-        self.while_timing.append(interpreter.pause_the_collector())
+        self.while_timing.append(state.pause_the_collector())
 
     def switch_every(self, interval_ns: float) -> None:
         """Sets how long a thread may keep the GIL from another, until timing ends."""
-        self.while_timing.append(interpreter.switch_every(interval_ns))
+        self.while_timing.append(state.switch_every(interval_ns))
 
     def end_timing(self) -> None:
         self.stop_sampling()
-        _undo(self.while_timing)
+        with unseen_by_loop_guards():
+            _undo(self.while_timing)
 
     def others_queues(self) -> list[RunQueue]:
         """Of the user's other threads, open for as long as something is being timed."""
@@ -158,6 +167,7 @@ class Attempt:
         may_wait = not (failure or (isinstance(error, GeneratorExit) and self.event_loop))
         try:
             for drain in self._drains * may_wait:
+                drain.hurry()
                 yield from drain.to_the_end()
         except BaseException as second:
             if isinstance(second, (KeyboardInterrupt, SystemExit, GeneratorExit)):

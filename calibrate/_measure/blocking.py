@@ -12,10 +12,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from time import perf_counter_ns as clock
 from typing import Any
 
-from calibrate._measure import stack, stand_in
+from calibrate._measure import stand_in
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import run_to_its_end
 from calibrate._measure.event_loops import EventLoop
@@ -23,6 +22,8 @@ from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
 from calibrate._model.request import WARM_UP
 from calibrate._model.units import MS, US
+from calibrate._process import stack
+from calibrate._support.clock import clock
 
 _FIRST_CALL_NS = 6 * MS
 _LOOKS = 4  # at the clock, in the time that the witness lets a beat be late

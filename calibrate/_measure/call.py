@@ -5,16 +5,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
-from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.interpreter import QUICK_TURNS_NS
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.results import refuse_unopened
+from calibrate._measure.unopened import refuse_unopened
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Launch
+from calibrate._process.state import QUICK_TURNS_NS
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
 
 Adapter = Callable[[Any], Handle]
 

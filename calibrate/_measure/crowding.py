@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.host import work
 
 if sys.platform == "linux":
@@ -31,6 +32,7 @@ def start_computing() -> Callable[[], None]:
     return _start(lambda: work(64))
 
 
+@unseen_by_loop_guards()
 def _start(step: Callable[[], object]) -> Callable[[], None]:
     stop, running = threading.Event(), threading.Event()
 

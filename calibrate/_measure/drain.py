@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from time import perf_counter_ns as clock
 
 from calibrate._measure.pauses import Pauses, poll
 from calibrate._model.limits import OVERDUE, Limits
 from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle, in_background
+from calibrate._support.clock import clock
 from calibrate._support.text import duration
 
 _AT_ONCE_NS = 50 * MS  # a wait that returns within this had nothing left to wait for
@@ -39,6 +40,10 @@ class Drain:
         if not (yield from poll(condition, self._deadline)):
             self.tried = True
             raise self._never_ended()
+
+    def hurry(self) -> None:
+        """The test is failing, perhaps by its own timeout. Wait only for work as planned."""
+        self._deadline = min(self._deadline, clock() + self._longest_ns)
 
     def to_the_end(self) -> Pauses[None]:
         """Raises the successor's own error. Does nothing the second time."""
@@ -71,7 +76,8 @@ class Drain:
 
             yield asyncio.wait([handle.task], timeout=seconds)
         elif handle.block and not self._is_async:
-            handle.block(seconds)
+            with unseen_by_loop_guards():
+                handle.block(seconds)
         else:
             yield from poll(handle.done, deadline, spin=handle.spins)
 

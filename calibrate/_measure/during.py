@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import sys
-from time import perf_counter_ns as clock
 from types import FrameType, TracebackType
 
 from calibrate._measure import pauses
 from calibrate._measure.attempt import Attempt, Setting
 from calibrate._measure.flight import Flight
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.stack import Place
 from calibrate._model.errors import UsageError
+from calibrate._process.stack import Place
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
 
 
 class During:

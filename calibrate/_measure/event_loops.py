@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, Union
+
+from calibrate._process.patches import is_patched
 
 Undoing = list[Callable[[], object]]  # called later, the last first
 
@@ -18,6 +21,9 @@ class Asyncio:
         self.cancel = partial(self._loop.call_soon_threadsafe, task.cancel)
         self.sleep: Callable[[float], Awaitable[None]] = sys.modules["asyncio"].sleep
         self.call_soon: Callable[[Callable[[], object]], object] = self._loop.call_soon_threadsafe
+
+    def keeps_real_time(self) -> bool:
+        return not is_patched(time.monotonic) or bool(self._loop.time() != self._loop.time())
 
     def first_turn(self) -> Iterator[float]:
         """The pauses after which a task that has just been made has run its first step."""
@@ -44,6 +50,12 @@ class Trio:
         token = self._trio.lowlevel.current_trio_token()
         self.call_soon: Callable[[Callable[[], object]], object] = token.run_sync_soon
         self._root = self._trio.lowlevel.current_root_task()
+
+    def keeps_real_time(self) -> bool:
+        if hasattr(self._trio.lowlevel.current_clock(), "autojump_threshold"):  # its MockClock
+            return False
+        now = self._trio.current_time
+        return not is_patched(time.perf_counter) or bool(now() != now())
 
     def first_turn(self) -> Iterator[float]:
         """Trio shuffles each round of tasks, so only the second round is sure to come after it."""

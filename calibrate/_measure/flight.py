@@ -6,17 +6,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
-from time import perf_counter_ns as clock
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning, times_blocked
-from calibrate._measure.interpreter import QUICK_TURNS_NS
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._model.measurements import Read
 from calibrate._model.request import CALIBRATION
 from calibrate._model.units import MS
+from calibrate._process.state import QUICK_TURNS_NS
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
 
 _WORTH_WATCHING_NS = 1 * MS  # a shorter window has no room to excuse a lost turn on a core
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from time import perf_counter_ns as clock
 
-from calibrate._measure.alarm import Alarm
 from calibrate._model.measurements import BEFORE_READ, DURING_READ
+from calibrate._process.alarm import Alarm
+from calibrate._support.clock import clock
 
 
 class Gate:

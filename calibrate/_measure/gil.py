@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure import stand_in
@@ -16,6 +15,8 @@ from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
 from calibrate._model.request import WARM_UP
 from calibrate._model.units import MS
+from calibrate._process.patches import unseen_by_loop_guards
+from calibrate._support.clock import clock
 
 # The interpreter takes the GIL from a thread after its switch interval, so pure Python would look
 # as if it let go. But that is also the only moment at which the holder's line can be seen.
@@ -48,6 +49,7 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
 
 
 class _Watcher:
+    @unseen_by_loop_guards()
     def __init__(self, attempt: Attempt, interval_ns: int) -> None:
         self._attempt, self._interval_ns = attempt, interval_ns
         self._thread, self._is_beating = BeatingThread(self._watch), threading.Event()

@@ -5,14 +5,15 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Sequence
-from time import perf_counter_ns as clock
 from typing import NamedTuple
 
 from calibrate._measure.crowding import times_blocked
 from calibrate._measure.runqueue import RunQueue
 from calibrate._model.measurements import Beats
 from calibrate._model.units import MS, US
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.host import work
+from calibrate._support.clock import clock
 
 PERIOD_NS = 125 * US
 
@@ -110,6 +111,7 @@ class BeatingThread:
         self._may_begin = threading.Event()
         self.queue: RunQueue
 
+    @unseen_by_loop_guards()
     def prepare(self) -> None:
         """Makes the thread, so that `queue` is known."""
         self._thread.start()
@@ -118,6 +120,7 @@ class BeatingThread:
     def start(self) -> None:
         self._may_begin.set()
 
+    @unseen_by_loop_guards()
     def stop(self) -> None:
         self.is_stopped = True
         self._may_begin.set()

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable, Generator
-from time import perf_counter_ns as clock
 from typing import Any, TypeVar, Union
 
 from calibrate._measure import event_loops
 from calibrate._model.errors import UsageError
+from calibrate._process.patches import unseen_by_loop_guards
+from calibrate._support.clock import clock
 
 T = TypeVar("T")
 AWAIT_ME = None  # yielded by a procedure that can go on only as a coroutine
@@ -49,14 +50,29 @@ def run(pauses: Pauses[Any]) -> Any:
                         "This handle's wait must be awaited: use `async with trial.during(...)`,"
                         " or give wait= as a coroutine function and await the measurement."
                     )
-                time.sleep(pause)
+                with unseen_by_loop_guards():
+                    time.sleep(pause)
             except BaseException as error:
                 pause = pauses.throw(error)
             else:
                 pause = next(pauses)
     except StopIteration as finished:
         return finished.value
-    return run_async(pauses)
+    except RuntimeError as error:
+        if not (stop := _stop_iteration_behind(error)):
+            raise
+    else:
+        return run_async(pauses)
+    raise stop
+
+
+def _stop_iteration_behind(error: RuntimeError) -> StopIteration | None:
+    """Python turns one that leaves a generator into a RuntimeError. Was the generator ours?"""
+    cause = error.__cause__
+    if not (isinstance(cause, StopIteration) and cause.__traceback__):
+        return None
+    is_ours = cause.__traceback__.tb_frame.f_globals.get("__package__") == __package__
+    return cause if is_ours else None
 
 
 async def run_async(pauses: Pauses[T]) -> T:

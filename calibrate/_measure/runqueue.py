@@ -7,9 +7,9 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from time import perf_counter_ns as clock
 
 from calibrate._runtimes.host import SUCCESSOR_THREAD
+from calibrate._support.clock import clock
 
 _LINE_BYTES = 96
 _MOST_THREADS = 16  # each costs a few microseconds at every look

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import run_to_its_end
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
+from calibrate._support.clock import clock
 
 _AROUND_A_FAULT_SECONDS = 0.001  # so that it falls among the beats, as a real one does
 

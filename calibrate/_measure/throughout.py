@@ -5,19 +5,19 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
-from time import perf_counter_ns as clock
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import awaited, is_coroutine_function
 from calibrate._measure.flight import Flight, OneRead
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
-from calibrate._measure.results import refuse_unopened
+from calibrate._measure.unopened import refuse_unopened
 from calibrate._model.measurements import may_have_polled
 from calibrate._model.units import MS
 from calibrate._runtimes import recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._runtimes.nesting import glance, is_plain
+from calibrate._support.clock import clock
 
 _BURST_NS = 200_000  # to catch up, after a sleep that ended late
 _LONGEST_UNTIMED_NS = 200 * MS  # of reads in a window that no work ends

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from time import perf_counter_ns as clock
 from typing import Any, NamedTuple
 
 from calibrate._measure.attempt import Attempt
@@ -14,6 +13,7 @@ from calibrate._measure.pauses import Pauses
 from calibrate._measure.turns import Turns
 from calibrate._model.measurements import Pair
 from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
+from calibrate._support.clock import clock
 
 Launcher = Callable[[], Any]
 

@@ -6,9 +6,10 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from calibrate._measure import event_loops, stack
+from calibrate._measure import event_loops
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import invoke
+from calibrate._process import stack
 
 _MOST_PLACES = 8
 

@@ -10,10 +10,11 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from time import perf_counter_ns as clock
 
 from calibrate._measure.runqueue import RunQueue, other_threads, own_threads
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle
+from calibrate._support.clock import clock
 
 _MOST_KNOWN, _MOST_NATIVE = 64, 32  # each is an open file
 _MOST_WATCHED = 8  # each costs a few microseconds at every read
@@ -46,6 +47,7 @@ class Workers:
         self._known: dict[_Task, _Worker] = {}
         self._watched: list[_Worker] = []
 
+    @unseen_by_loop_guards()
     def survey(self) -> None:
         """Finds native threads and pools' processes too. Too slow to do while anything is timed."""
         pools, ours = sys.modules.get("multiprocessing"), own_threads()

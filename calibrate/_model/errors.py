@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from calibrate._support import runner
-
 CALIBRATION_FAILURE_STATUS = 75  # EX_TEMPFAIL: worth a retry
 
 
@@ -16,10 +14,6 @@ class UsageError(ValueError):
     """
 
     __module__ = "calibrate"
-
-    def __init__(self, *arguments: object) -> None:
-        super().__init__(*arguments)
-        runner.excuse()
 
 
 def worst_status(statuses: Iterable[int]) -> int:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Generator
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from warnings import WarningMessage
 
 import pytest
 
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from calibrate._reporting.report import Report
 
 _OVERLAP: pytest.StashKey[Overlap] = pytest.StashKey()
+_UNFINISHED = (
+    "A calibrate loop was left early or never run, so it is incomplete and proves nothing. Let it"
+    " run to its end: no break or return."
+)
 
 
 def overlap_for(item: pytest.Item) -> Overlap:
@@ -49,50 +54,52 @@ def _test_name(item: pytest.Item) -> str:
     return head if grouped and group else item.nodeid
 
 
+def _fixtures_checks(item: pytest.Item) -> list[Check]:
+    return item.stash[_OVERLAP]._checks if _OVERLAP in item.stash else []
+
+
+def _warn_without_failing(item: pytest.Item, text: str) -> None:
+    """`item.warn` would raise in a suite that makes errors of warnings."""
+    path, line, _ = item.reportinfo()
+    message = WarningMessage(
+        pytest.PytestWarning(text), pytest.PytestWarning, str(path), (line or 0) + 1
+    )
+    arguments = {"when": "runtest", "nodeid": item.nodeid, "location": None}
+    item.ihook.pytest_warning_recorded.call_historic(
+        kwargs={"warning_message": message, **arguments}
+    )
+
+
 class Following:
     def __init__(self, config: pytest.Config, keeper: Keeper) -> None:
         self._keeper = keeper
         self._test = ""
         self._checks: list[Check] = []  # made since this test's set-up began
         self._sent: set[str] = set()
-        self._excused = False
         runner.followers.append(self._follow)
         config.add_cleanup(partial(runner.followers.remove, self._follow))
-        runner.excusers.append(self._excuse)
-        config.add_cleanup(partial(runner.excusers.remove, self._excuse))
         runner.savers.append(self._save)
         config.add_cleanup(partial(runner.savers.remove, self._save))
 
     def _follow(self, check: Check) -> None:
         self._checks.append(check)
 
-    def _excuse(self) -> None:
-        self._excused = True
-
     def _save(self, report: dict[str, Any], rank: int) -> None:
         self._keeper.add([entry_for(report, rank, self._test)])
 
     def _reports(self, item: pytest.Item) -> list[Report]:
-        owed = item.stash[_OVERLAP]._checks if _OVERLAP in item.stash else []
-        excused = self._excused
         # One made without the fixture and never begun may be meant for a later test.
-        found = [(each, each.report) for each in self._checks if each._iterated or each in owed]
-        self._excused = excused  # our own look at the reports tells the test nothing
-        return [
-            report
-            for check, report in found
-            if report.verdict != INCOMPLETE or check in owed or not excused
-        ]
+        owed = _fixtures_checks(item)
+        return [each.report for each in self._checks if each._iterated or each in owed]
 
     def require_complete(self, item: pytest.Item) -> None:
+        """A check made without the fixture may be stepped by hand, and stopped on purpose."""
         __tracebackhide__ = True
+        if any(each.report.verdict == INCOMPLETE for each in _fixtures_checks(item)):
+            pytest.fail(_UNFINISHED, pytrace=False)
         reports = self._reports(item)
         if any(report.verdict == INCOMPLETE for report in reports):
-            pytest.fail(
-                "A calibrate loop was left early or never run, so it is incomplete and proves"
-                " nothing. Let it run to its end: no break or return.",
-                pytrace=False,
-            )
+            _warn_without_failing(item, _UNFINISHED)
         if _OVERLAP in item.stash and not reports:
             unused = "This test asks for `overlap`, but makes no check with it."
             item.warn(pytest.PytestWarning(unused))
@@ -108,7 +115,6 @@ class Following:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         self._test, self._checks, self._sent = _test_name(item), [], set()
-        self._excused = False
         yield
 
     @pytest.hookimpl(tryfirst=True)
@@ -128,6 +134,7 @@ class Following:
             checks = self._reports(item)
             self._attach(item, report, [*checks, *outcomes.reports_in(error)])
             outcomes.amend(item, report, error, checks)
+            report.calibrate_passed_itself = report.passed
         if report.when == "teardown" and _OVERLAP in item.stash:
             del item.stash[_OVERLAP]  # items last for the whole run, and trials add up
 
@@ -144,10 +151,15 @@ class Following:
         if entries:
             report.calibrate_checks = entries
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_exception_interact(self) -> None:
+        if exit_timer := sys.modules.get("calibrate._process.exit_timer"):
+            exit_timer.restart_faulthandler()
+
     def pytest_runtest_logfinish(self) -> None:
         if lock := sys.modules.get("calibrate._device.lock"):
             lock.release_all()
-        if watchdog := sys.modules.get("calibrate._measure.watchdog"):
+        if watchdog := sys.modules.get("calibrate._watchdog.watchdog"):
             watchdog.close_all()
 
     @pytest.hookimpl(tryfirst=True)

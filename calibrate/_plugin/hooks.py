@@ -10,45 +10,17 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from calibrate._plugin import options
 from calibrate._support import runner
 
 if TYPE_CHECKING:
     from calibrate._check.overlap import Overlap
 
 _FOLLOWING = "calibrate-following"
-# Name, the flag's value (None for a switch), and help.
-_OPTIONS = (
-    ("failure", "error|skip", "what a calibration failure is (default: error, exit status 75)"),
-    ("refresh", None, "ignore stored profiles and measure them again"),
-    ("cache", "DIR", "the folder that profiles are written to (default: the user's cache)"),
-    ("json", "FILE", "write every check's report to FILE, which may hold {rank} and {pid}"),
-    ("only", None, "run just the tests that use `overlap`, save their profiles and skip them"),
-    ("lock", "SECONDS|off", "how long a check waits for its turn on the device (default: 300)"),
-)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("calibrate", "proving that a read does not wait")
-    for name, metavar, text in _OPTIONS:
-        if metavar:
-            group.addoption(f"--calibrate-{name}", metavar=metavar, help=text)
-            parser.addini(f"calibrate_{name}", text)
-        else:
-            group.addoption(f"--calibrate-{name}", action="store_const", const="on", help=text)
-            parser.addini(f"calibrate_{name}", text, "bool", False)
-
-
-def lookup(config: pytest.Config, name: str) -> tuple[str, str]:
-    """Where a setting comes from, and its text. A flag beats a variable beats an ini key."""
-    flag, variable, key = f"--calibrate-{name}", f"CALIBRATE_{name.upper()}", f"calibrate_{name}"
-    if given := config.getoption(flag):
-        return flag, given
-    if given := os.environ.get(variable):
-        return variable, given
-    try:
-        return key, str(config.getini(key) or "")
-    except (ValueError, TypeError) as error:
-        raise pytest.UsageError(f"calibrate: {key}: {error}") from None
+    options.declare(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -58,8 +30,15 @@ def pytest_configure(config: pytest.Config) -> None:
     distributes = getattr(config.option, "dist", "no") != "no"
     # pytester unloads whatever its runs import, which would leave two copies of our modules.
     nests = config.pluginmanager.has_plugin("pytester")
-    if distributes or nests or any(lookup(config, name)[1] for name, _, _ in _OPTIONS):
+    if distributes or nests or any(options.lookup(config, n)[1] for n, _, _ in options.OPTIONS):
         _activate(config)
+    # Now, since a test's timer is set before the test can activate anything.
+    if hasattr(config.hook, "pytest_timeout_set_timer"):
+        from calibrate._plugin.timeouts import TimerThread
+
+        config.pluginmanager.register(timer := TimerThread(), "calibrate-timeouts")
+        runner.timeout_pausers.append(timer.paused)
+        config.add_cleanup(partial(runner.timeout_pausers.remove, timer.paused))
 
     # Capture is off just now, and a rank that aborts the job must be heard through it.
     with suppress(OSError, ValueError, AttributeError):

@@ -36,7 +36,7 @@ class Session:
         self._keeper.add(vars(report).pop("calibrate_checks", ()))
         self._saw_fault |= report.failed and hasattr(report, "calibrate_fault")
         reason = getattr(report, "calibration_failure", "") if report.failed else ""
-        when, passed = report.when, report.passed
+        when, passed = report.when, getattr(report, "calibrate_passed_itself", report.passed)
         if reason:
             self._uncalibrated.add(report.nodeid)
             # JUnit XML writes a <failure> for the call phase, and an <error> for any other.
@@ -45,7 +45,7 @@ class Session:
         failed_before = session.testsfailed
         yield
         report.when = when
-        # pytest fails a test that had passed, at this point, when one of its subtests failed.
+        # pytest fails a test that had passed, here or in xdist's worker, if a subtest failed.
         if reason or (passed and report.nodeid in self._uncalibrated):
             self._calibration_failures += session.testsfailed - failed_before
         if reason and when != "teardown":

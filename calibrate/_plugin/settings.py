@@ -9,7 +9,7 @@ import pytest
 
 from calibrate._check.surroundings import parse_lock, parse_switch
 from calibrate._model.errors import UsageError
-from calibrate._plugin.hooks import lookup
+from calibrate._plugin.options import lookup
 from calibrate._support.files import why_not_an_output
 
 

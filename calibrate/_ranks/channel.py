@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
-import sys
 from abc import ABC, abstractmethod
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
-
-from calibrate._model.errors import UsageError
 
 Bytes = NDArray[np.uint8]
 
@@ -58,19 +55,3 @@ class Channel(ABC):
 
 def _padded(data: bytes, length: int) -> Bytes:
     return np.frombuffer(bytearray(data.ljust(length, b"\0")), np.uint8)
-
-
-def channel_for(group: Any) -> Channel:
-    mpi, distributed = sys.modules.get("mpi4py.MPI"), sys.modules.get("torch.distributed")
-    if mpi and isinstance(group, mpi.Intracomm) and group != mpi.COMM_NULL:
-        from calibrate._ranks.mpi import MpiChannel
-
-        return MpiChannel(group)
-    if isinstance(group, getattr(distributed, "ProcessGroup", ())):
-        from calibrate._ranks.torch import GlooChannel
-
-        return GlooChannel(group)
-    raise UsageError(
-        "ranks= takes an mpi4py intracommunicator or a torch.distributed process group that this"
-        f" rank belongs to, not {group!r}."
-    )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from time import perf_counter_ns as clock
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ from mpi4py import MPI
 
 from calibrate._measure import pauses
 from calibrate._ranks.channel import Bytes, Channel
+from calibrate._support.clock import clock
 
 
 class MpiChannel(Channel):

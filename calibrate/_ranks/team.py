@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import faulthandler
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
-from calibrate._measure.watchdog import LATEST_NS
 from calibrate._model.errors import UsageError
 from calibrate._model.units import S
+from calibrate._process import timeouts
 from calibrate._ranks import job
-from calibrate._ranks.channel import Channel, channel_for
+from calibrate._ranks.channel import Channel
 from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._support import runner
 from calibrate._support.text import printable, rank_list
+from calibrate._watchdog.watchdog import LATEST_NS
 
 Instruct = Callable[[Sequence[Outcome]], Instruction]
 
@@ -101,7 +103,9 @@ class Team:
             except BaseException as error:
                 self._exchange({"left": printable(repr(error), 200)}, patience)
                 raise
-        answers = self._exchange(answer, patience)
+        # The trial that shows the device is the one after which the first rank waits for its turn.
+        with timeouts.paused() if outcome.device else nullcontext():
+            answers = self._exchange(answer, patience)
         _raise_if_left(answers)
         instruction = Instruction.decode(answers[0])
         self._in_step = instruction.request is not None
@@ -145,4 +149,20 @@ def _raise_if_left(messages: Sequence[dict[str, Any]]) -> None:
 
 
 def team_for(ranks: Any, lock_seconds: float) -> Alone | Team:
-    return Alone() if ranks is None else Team(channel_for(ranks), lock_seconds)
+    return Alone() if ranks is None else Team(_channel_for(ranks), lock_seconds)
+
+
+def _channel_for(group: Any) -> Channel:
+    mpi, distributed = sys.modules.get("mpi4py.MPI"), sys.modules.get("torch.distributed")
+    if mpi and isinstance(group, mpi.Intracomm) and group != mpi.COMM_NULL:
+        from calibrate._ranks.mpi import MpiChannel
+
+        return MpiChannel(group)
+    if isinstance(group, getattr(distributed, "ProcessGroup", ())):
+        from calibrate._ranks.torch import GlooChannel
+
+        return GlooChannel(group)
+    raise UsageError(
+        "ranks= takes an mpi4py intracommunicator or a torch.distributed process group that this"
+        f" rank belongs to, not {group!r}."
+    )

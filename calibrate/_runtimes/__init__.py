@@ -18,9 +18,9 @@ HandleFunction = Callable[[Any], object]
 
 # The package that defines a handle's class or one of its bases, and our module for it.
 _HOMES = {
-    "_asyncio": "loops",
-    "anyio": "loops",
-    "asyncio": "loops",
+    "_asyncio": "awaitables",
+    "anyio": "awaitables",
+    "asyncio": "awaitables",
     "concurrent": "host",
     "cupy": "cupy",
     "distributed": "dask",
@@ -31,7 +31,7 @@ _HOMES = {
     "pyopencl": "opencl",
     "subprocess": "processes",
     "threading": "host",
-    "trio": "loops",
+    "trio": "awaitables",
 }
 
 
@@ -105,7 +105,7 @@ def _recognisers(kind: type) -> list[Callable[[Any], Handle | None]]:
     torch = "torch" if sys.modules.get("torch") else None
     homes = [torch if name.startswith("torch") else _HOMES.get(name) for name in packages]
     if hasattr(kind, "_asyncio_future_blocking"):  # asyncio's own mark of a future
-        homes.append("loops")
+        homes.append("awaitables")
     return [import_module(f"{__name__}.{home}").recognise for home in dict.fromkeys(homes) if home]
 
 

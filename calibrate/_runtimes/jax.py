@@ -65,7 +65,9 @@ def _prepared(device: Any) -> tuple[Any, Any]:
 def _multiply(units: int, matrix: Any, scale: Any) -> Any:
     rows = matrix[: min(units, products.SIDE)] * scale
     repeats = max(1, units // products.SIDE)
-    return jax.lax.fori_loop(0, repeats, lambda _, x: x @ matrix, rows).max()
+    # By default a recent GPU multiplies in TF32, which would make a unit about a tenth as long.
+    times = partial(jax.lax.dot, precision="highest")
+    return jax.lax.fori_loop(0, repeats, lambda _, x: times(x, matrix), rows).max()
 
 
 @lru_cache(maxsize=16)
@@ -80,7 +82,7 @@ def _compiled(units: int, device: Any) -> Any:
 
 def _launch_products(size: int, device: Any) -> Any:
     # All are compiled before any starts. There are under 32, which is as many as XLA will queue.
-    programs = [_compiled(units, device) for units in products.powers_of_two(size)]
+    programs = [_compiled(units, device) for units in products.few_powers_of_eight(size)]
     matrix, scale = _operands(device)
     for program in programs:
         scale = program(matrix, scale)

@@ -12,3 +12,13 @@ SIDE = 4096
 def powers_of_two(total: int) -> list[int]:
     """They sum to `total`, largest first. Back ends compile once a shape, so shapes are few."""
     return [1 << bit for bit in reversed(range(total.bit_length())) if total >> bit & 1]
+
+
+def few_powers_of_eight(total: int) -> list[int]:
+    """For a back end that compiles slowly: at most 14, which sum to within an eighth of `total`.
+
+    None is under 64, since fewer rows take as long: the time to fetch the matrix.
+    """
+    largest = 8 ** max(2, (total.bit_length() - 1) // 3)
+    whole, rest = divmod(max(total, 64), largest)
+    return [largest] * whole + [largest // 8] * (rest * 8 // largest if largest > 64 else 0)

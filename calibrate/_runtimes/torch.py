@@ -118,10 +118,17 @@ def _enqueue(size: int, module: Any, device: Any) -> None:
         torch.mm(operand[:rows], operand, out=product[:rows])
 
 
+@lru_cache(maxsize=16)  # asking can cost a call to the driver
+def _has_a_device(module: Any) -> bool:
+    return bool(getattr(module, "is_available", lambda: True)())
+
+
 def launch(size: int, stream: Any) -> Any:
     module = torch.get_device_module(None if stream is None else stream.device)
     if module is torch.cpu:
         raise UsageError(_NO_STREAMS)
+    if stream is None and not _has_a_device(module):
+        raise UsageError(f"This PyTorch is built for {_device_type(module)}, but finds no device.")
     if not hasattr(module, "stream"):  # MPS has one queue, and no streams in its module
         _enqueue(size, module, torch.device(_device_type(module)))
         event = module.Event()

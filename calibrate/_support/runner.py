@@ -7,13 +7,14 @@ belongs to the innermost.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 stderr = 2  # under pytest, a descriptor that it does not capture
 activators: list[Callable[[], None]] = []
 followers: list[Callable[[Any], None]] = []
-excusers: list[Callable[[], None]] = []
 savers: list[Callable[[dict[str, Any], int], None]] = []
+timeout_pausers: list[Callable[[], AbstractContextManager[None]]] = []
 
 
 def activate() -> None:
@@ -26,15 +27,6 @@ def announce(check: object) -> None:
     activate()
     for follower in followers[-1:]:
         follower(check)
-
-
-def excuse() -> None:
-    """The test is being told that a loop is unfinished, by an error or by its report.
-
-    If it passes all the same it expected that, and its checks without the fixture do not fail it.
-    """
-    for excuser in excusers[-1:]:
-        excuser()
 
 
 def check_ended(report: dict[str, Any], rank: int = 0) -> None:

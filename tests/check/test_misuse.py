@@ -87,3 +87,9 @@ def test_hold_belongs_to_gated_checks_and_they_need_it():
         next(sized).hold(print)
     with pytest.raises(calibrate.UsageError, match="hold"):
         next(gated).record(**FIGURES)
+
+
+def test_ragged_values_are_verified_element_by_element():
+    for trial in new_check():
+        trial.verify([[trial.token], [trial.token] * 2])
+        break

@@ -96,3 +96,36 @@ def test_follows():
 """
     write(project, source)
     project.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "takes_turns"),
+    [({}, False), ({"device": __file__}, True), ({"lock": 60}, True)],
+    ids=["a CPU", "a label", "on request"],
+)
+def test_work_on_a_cpu_takes_no_turn_by_default(monkeypatch, keywords, takes_turns):
+    monkeypatch.delenv("CALIBRATE_LOCK")
+    trials = iter(calibrate.waits("loop", size=(1, 9), **keywords))
+    next(trials).record(**Device().answer(1))
+    next(trials)
+    assert bool(lock._held) == takes_turns
+    trials.close()
+
+
+@pytest.mark.parametrize("method", ["signal", "thread"])
+def test_waiting_for_a_turn_is_no_part_of_a_tests_timeout(label, project, monkeypatch, method):
+    source = f"""
+import time
+def test_waits(overlap):
+    with pytest.warns(UserWarning, match="another check held"):
+        Device().feed(overlap.does_not_wait(size=SIZE, device={label!r}, lock=6))
+    open("checked", "w").close()
+    time.sleep(600)
+"""
+    write(project, source, "import numpy, calibrate._check.check")
+    monkeypatch.chdir(project.path)
+    with holder(label):
+        flags = ("-p", "pytest_timeout", "--timeout=5", f"--timeout-method={method}")
+        run = project.runpytest_subprocess(*flags, timeout=120)
+    assert (project.path / "checked").exists()
+    assert "Timeout" in run.stdout.str()

@@ -59,7 +59,7 @@ def test_expected_failure_covers_only_a_violation(project, device, status):
     assert project.runpytest().ret == status
 
 
-def test_checks_without_the_fixture_are_in_the_table_and_must_end(project):
+def test_checks_without_the_fixture_are_in_the_table_and_warn_if_unfinished(project):
     tests = """
     def test_a_breaks(self):
         for trial in check():
@@ -80,16 +80,43 @@ def test_checks_without_the_fixture_are_in_the_table_and_must_end(project):
         next(iter(check()))
 """
     write(project, UNITTEST, tests)
-    run = project.runpytest_subprocess()
-    run.assert_outcomes(failed=1, passed=5)
+    run = project.runpytest_subprocess("-Werror::pytest.PytestWarning")
+    run.assert_outcomes(passed=6, warnings=4)
     run.stdout.fnmatch_lines(
-        ["incomplete *test_a_breaks plain", "pass *test_b_passes plain", "checks: 1 inc*, 1 pass"]
+        [
+            "*test_a_breaks",
+            "*left early*",
+            "incomplete *test_a_breaks plain",
+            "pass *test_b_passes plain",
+            "checks: 4 incomplete, 1 pass",
+        ]
     )
+
+
+@pytest.mark.parametrize("afterwards", ["pass", "check.report", "calibrate.UsageError()"])
+def test_nothing_excuses_an_unfinished_check_of_the_fixtures(project, afterwards):
+    test = f"""
+def test(overlap):
+    next(iter(check := overlap.waits(size=SIZE)))
+    {afterwards}
+"""
+    write(project, test)
+    project.runpytest().assert_outcomes(failed=1)
 
 
 if hasattr(pytest, "Subtests"):  # since pytest 9
 
-    def test_subtests(project):
+    @pytest.mark.parametrize("table", ["pyproject.toml", "pytest.toml"])
+    @pytest.mark.parametrize(("value", "seconds"), [("30", 30), ('"off"', 0), ("false", 0)])
+    def test_the_lock_in_native_toml(project, table, value, seconds):
+        (project.path / "tox.ini").unlink()
+        header = "[tool.pytest]" if table == "pyproject.toml" else "[pytest]"
+        (project.path / table).write_text(f"{header}\ncalibrate_lock = {value}")
+        write(project, f"def test(overlap): assert overlap._surroundings.lock_seconds == {seconds}")
+        assert project.runpytest_subprocess().ret == 0
+
+    @pytest.mark.parametrize("flags", [(), ONE_WORKER])
+    def test_subtests(project, flags):
         tests = """
 def test_inside_a_loop(overlap, subtests):
     device = Device()
@@ -102,7 +129,7 @@ def test_around_a_loop(overlap, subtests):
         Device(launch_share=1).feed(overlap.does_not_wait(size=SIZE))
 """
         write(project, tests)
-        run = project.runpytest()
+        run = project.runpytest_subprocess(*flags)
         assert run.ret == 75
         run.stdout.fnmatch_lines(["checks: 1 calibration failure, 1 pass"])
 

@@ -1,13 +1,18 @@
 """The CUDA paths. These need a GPU: `pytest -m gpu`."""
 
+import asyncio
+import ctypes
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
 
 import calibrate
+from calibrate.successors import on_torch
 
 pytestmark = pytest.mark.gpu
 
@@ -35,7 +40,7 @@ def read_beside_a_kernel(overlap, torch, read):
     for trial in overlap.does_not_wait(size=SIZE):
         result.fill_(trial.token)
         torch.cuda.synchronize()
-        with trial.during(calibrate.successors.on_torch(trial.size)):
+        with trial.during(on_torch(trial.size)):
             value = read(result)
         trial.verify(value)
 
@@ -60,6 +65,66 @@ def test_item_on_the_busy_stream_is_a_violation(overlap, torch):
 def test_a_device_synchronize_is_a_violation(overlap, torch):
     with pytest.raises(calibrate.OrderingViolation):
         read_beside_a_kernel(overlap, torch, lambda result: torch.cuda.synchronize() or result)
+
+
+@pytest.fixture(params=[True, False], ids=["true", "false"])
+def is_true(request):
+    return request.param
+
+
+def convicted_unless(is_true):
+    return nullcontext() if is_true else pytest.raises(calibrate.OrderingViolation)
+
+
+def test_only_the_busy_streams_synchronize_waits(overlap, torch, is_true):
+    busy, other = torch.cuda.Stream(), torch.cuda.Stream()
+    with convicted_unless(is_true):
+        for trial in overlap.waits(size=SIZE):
+            with trial.during(on_torch(trial.size, busy)):
+                (busy if is_true else other).synchronize()
+
+
+def test_a_launch_returns_early_unless_it_waits_for_most_of_its_work(overlap, torch, is_true):
+    def launch(size):
+        first = on_torch(size)
+        last = on_torch(size // 4 + 1)
+        if not is_true:
+            first.synchronize()
+        return last
+
+    with convicted_unless(is_true):
+        for trial in overlap.returns_early(size=SIZE):
+            trial.call(launch, trial.size)
+
+
+def test_a_synchronize_releases_the_gil_unless_called_with_it(overlap, torch, is_true):
+    torch.cuda.synchronize()  # makes the context current on this thread
+    with_the_gil = ctypes.PyDLL("libcuda.so.1").cuCtxSynchronize
+    with convicted_unless(is_true):
+        for trial in overlap.releases_gil(size=SIZE):
+            event = on_torch(trial.size)
+            trial.call(event.synchronize if is_true else with_the_gil)
+
+
+def test_a_synchronize_blocks_the_loop_unless_it_is_on_a_thread(overlap, torch, is_true):
+    async def run(size):
+        event = on_torch(size)
+        await asyncio.to_thread(event.synchronize) if is_true else event.synchronize()
+
+    async def main():
+        for trial in overlap.does_not_block_loop(size=SIZE):
+            await trial.call(run, trial.size)
+
+    with convicted_unless(is_true):
+        asyncio.run(main())
+
+
+def test_two_kernels_overlap_only_on_two_streams(overlap, torch, is_true):
+    first = torch.cuda.Stream()
+    second = torch.cuda.Stream() if is_true else first
+    with convicted_unless(is_true):
+        for trial in overlap.runs_concurrently(size=SIZE):
+            trial.together(*(partial(on_torch, trial.size, each) for each in (first, second)))
 
 
 def test_launch_blocking_is_a_calibration_failure_that_names_it(torch):

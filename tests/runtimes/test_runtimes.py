@@ -143,8 +143,8 @@ def test_a_ready_made_successor_refuses_a_bad_size(size):
         successors.on_thread(size)
 
 
-def test_a_missing_framework_names_its_extra(monkeypatch):
+def test_a_missing_framework_says_where_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     monkeypatch.delitem(sys.modules, "calibrate._runtimes.cupy", raising=False)
-    with pytest.raises(calibrate.UsageError, match="extra `cupy`"):
+    with pytest.raises(calibrate.UsageError, match="CuPy for your CUDA"):
         successors.on_cupy(1)

@@ -4,11 +4,12 @@ import importlib
 import re
 import sys
 from contextlib import nullcontext
+from functools import partial
 from types import ModuleType, SimpleNamespace
 
 import pytest
 
-from calibrate import successors
+from calibrate import UsageError, successors
 from calibrate._device import cards
 from calibrate._runtimes import adapt, is_on_device, products
 
@@ -141,6 +142,7 @@ def test_mps_needs_no_streams(torch, monkeypatch, rows_multiplied):
             torch._C, f"_mps_{name}", lambda _, name=name: calls.append(name) or 0, raising=False
         )
     monkeypatch.setattr(torch, "get_device_module", lambda device=None: torch.mps)
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
     handle = handle_of(successors.on_torch(3))
     assert not handle.done()
     assert calls == ["acquireEvent", "recordEvent", "queryEvent"]
@@ -213,7 +215,24 @@ def test_on_a_gpu_jax_gets_only_loops_whose_count_xla_knows(monkeypatch):
     monkeypatch.setattr(ours, "_operands", ours._operands.__wrapped__)
     monkeypatch.setattr(ours, "_compiled", lambda *a: programs.append(compiled(*a)) or programs[-1])
     monkeypatch.setattr(ours, "_is_on_a_gpu", lambda _: True)
-    assert successors.on_jax(64 + 16 + 2) == 1
+    assert successors.on_jax(512 + 64 + 2) == 1
     lines = [line for each in programs for line in each.as_text().splitlines() if " while(" in line]
-    assert [re.findall(r'known_trip_count":{"n":"(\d+)', line) for line in lines] == [["8"], ["2"]]
-    assert len(programs) == 3
+    counts = [re.findall(r'known_trip_count":{"n":"(\d+)', line) for line in lines]
+    assert counts == [["64"], ["8"]]
+    lowered = ours.jax.jit(partial(ours._multiply, 64)).lower(*ours._operands(None))
+    assert "precision = [HIGHEST, HIGHEST]" in lowered.as_text()
+
+
+def test_a_check_on_a_gpu_compiles_few_programs_for_jax():
+    sizes = sorted({round(1.01**n) for n in range(1394)})  # up to 2**20
+    plans = [products.few_powers_of_eight(size) for size in sizes]
+    assert len({units for plan in plans for units in plan}) == 5
+    assert max(map(len, plans)) <= 14
+    assert list(map(sum, plans)) == sorted(map(sum, plans))
+    assert all(7 / 8 < sum(plan) / size <= 1 for size, plan in zip(sizes, plans) if size >= 512)
+
+
+def test_a_build_for_an_accelerator_that_is_missing_is_refused(npu):
+    npu.is_available, npu.current_stream = lambda: False, forbidden
+    with pytest.raises(UsageError, match="built for npu, but finds no device"):
+        successors.on_torch(1)

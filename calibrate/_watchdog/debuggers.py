@@ -5,15 +5,16 @@ from __future__ import annotations
 import sys
 
 from calibrate._device.environment import has_tracer
-from calibrate._measure import stack
+from calibrate._process import stack
 
 _IN_THE_STACK = ("bdb", "pdb", "ipdb", "pudb")
-_ATTACHED = ("pydevd", "debugpy._vendored")  # editors' debuggers, which can pause any thread
 
 
 def is_traced() -> bool:
-    """By gdb or the like, or by an editor."""
-    return has_tracer() or any(name in sys.modules for name in _ATTACHED)
+    """By gdb or the like, or by an editor's debugger, which can pause any thread."""
+    # debugpy and PyCharm are built on pydevd. Jupyter imports it, and starts it only on request.
+    started = getattr(sys.modules.get("pydevd"), "get_global_debugger", bool)
+    return has_tracer() or bool(started())
 
 
 def is_debugging(thread: int) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
-from time import perf_counter_ns as clock
+
+from calibrate._support.clock import clock
 
 
 class Alarm:

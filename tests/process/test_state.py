@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import calibrate
-from calibrate._measure import interpreter
+from calibrate._process import state
 from calibrate.successors import on_thread
 
 
@@ -35,8 +35,8 @@ def test_a_read_is_timed_with_quick_turns_and_no_collector():
 def test_measurements_that_overlap_may_end_in_any_order(order):
     before = settings()
     undo = [
-        *(interpreter.switch_every(250e6), interpreter.pause_the_collector()),
-        *(interpreter.switch_every(100e3), interpreter.pause_the_collector()),
+        *(state.switch_every(250e6), state.pause_the_collector()),
+        *(state.switch_every(100e3), state.pause_the_collector()),
     ]
     assert settings() == (False, 250_000)
     for step in undo[::order]:
@@ -48,9 +48,28 @@ def test_measurements_that_overlap_may_end_in_any_order(order):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_forked_in_a_measurement_has_the_usual_settings():
     before = settings()
-    undo = [interpreter.switch_every(100e3), interpreter.pause_the_collector()]
+    undo = [state.switch_every(100e3), state.pause_the_collector()]
     if not (child := os.fork()):
         os._exit(settings() != before)
     for step in undo:
         step()
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_watched_check_leaves_no_handler_or_file_behind_in_itself_or_a_child():
+    def traces():
+        with open("/proc/self/status") as status:
+            caught = int(next(line for line in status if line.startswith("SigCgt")).split()[1], 16)
+        files = (os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd"))
+        return caught >> 40, sum("timerfd" in each for each in files)
+
+    before, trials = traces(), iter(calibrate.releases_gil("check", cache=False))
+    next(trials)
+    assert traces() != before
+    if not (child := os.fork()):
+        os._exit(traces() != before)
+    assert os.waitpid(child, 0)[1] == 0
+    trials.close()
+    assert traces() == before

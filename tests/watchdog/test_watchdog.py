@@ -30,7 +30,7 @@ def test_first(overlap):
     for trial in overlap.does_not_wait(size=(1, 1 << 20), cache=False):
         trial.throughout(on_thread(trial.size), int)
 
-def test_stuck(overlap):
+def test_stuck(overlap, request):
 {body}
 
 def test_last():
@@ -88,6 +88,19 @@ GOES_ON = {
             while True:
                 time.sleep(0.01)
         ThreadPoolExecutor(1).submit(stuck, overlap, forever).result()""",
+    "after a measurement": """
+        for trial in (trials := iter(overlap.releases_gil(**LIMITS))):
+            trial.call(int)
+            forever()""",
+    "with debugpy imported": """
+        import debugpy.server
+        stuck(overlap, forever)""",
+    "a traced thread": """
+        def forever():
+            while True:
+                time.sleep(0.01)
+        threading.settrace(lambda *_: None)  # as coverage does
+        ThreadPoolExecutor(1).submit(stuck, overlap, forever).result()""",
     "a pool that cannot shut down": """
         with ThreadPoolExecutor(1) as pool:
             stuck(overlap, lambda: pool.submit(forever).result())""",
@@ -99,6 +112,16 @@ ENDS = {
     "the GIL held": """
         mutex, libc = ctypes.create_string_buffer(64), ctypes.PyDLL(None)
         stuck(overlap, lambda: libc.pthread_mutex_lock(mutex))""",
+    "the GIL held, with faulthandler's timer": """
+        from calibrate._process import fuse
+        fuse.is_available = bool
+        mutex, libc = ctypes.create_string_buffer(64), ctypes.PyDLL(None)
+        def stuck():
+            for trial in overlap.releases_gil(**LIMITS):
+                # What pytest does when a subtest fails.
+                request.config.hook.pytest_exception_interact(node=request.node, call=0, report=0)
+                trial.call(lambda: [libc.pthread_mutex_lock(mutex) for _ in range(2)])
+        stuck()""",
     "a worker thread's lock": "ThreadPoolExecutor(1).submit(stuck, overlap, forever).result()",
 }
 SPARED = {
@@ -120,6 +143,20 @@ SPARED = {
         (lambda: next(kept))()
         time.sleep(13)
         assert check.report.verdict == "incomplete" """,
+    "a loop that was left, with its iterator kept": """
+        trials = enumerate(calibrate.releases_gil("left", **LIMITS))
+        for _, trial in trials:
+            break
+        time.sleep(13)""",
+    "a trial taken by hand": """
+        trials = iter(calibrate.releases_gil("left", **LIMITS))
+        next(trials).call(int)
+        time.sleep(13)""",
+    "suspended in a measurement": """
+        import subprocess
+        stops = [f"kill -STOP {os.getpid()}; sleep 14; kill -CONT {os.getpid()}"]
+        with pytest.raises(calibrate.CalibrationError, match="time-limit"):
+            stuck(overlap, lambda: stops and subprocess.run(stops.pop(), shell=True))""",
 }
 
 
@@ -137,7 +174,7 @@ def runs(tmp_path_factory):
         checks = json.loads((folder / "results.json").read_text())["checks"]
         return ended.returncode, ended.stdout + ended.stderr, [each["verdict"] for each in checks]
 
-    with ThreadPoolExecutor(6) as pool:
+    with ThreadPoolExecutor(12) as pool:
         cases = (SPARED | ENDS | dict(reversed(GOES_ON.items()))).items()
         yield {name: pool.submit(run, body, tmp_path_factory.mktemp("run")) for name, body in cases}
 
@@ -154,7 +191,7 @@ def test_the_test_fails_with_its_line_and_the_suite_goes_on(runs, name):
 def test_what_cannot_be_interrupted_ends_the_process_with_the_results_so_far(runs, name):
     status, output, verdicts = runs[name].result()
     assert (status, verdicts[:1]) == (1, ["pass"]), output
-    assert verdicts[1:] == ([] if name == "the GIL held" else ["hung"])
+    assert verdicts[1:] == ([] if "the GIL held" in name else ["hung"])
     assert "most recent call first" in output
     assert " in stuck" in output
 

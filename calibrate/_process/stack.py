@@ -9,7 +9,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
-_OURS = ("calibrate._measure", "calibrate._check")
+from calibrate._process.patches import unseen_by_loop_guards
+
+_OURS = ("calibrate._measure", "calibrate._check", "calibrate._process", "calibrate._watchdog")
 # A thread whose stack is all of these is a pool's worker with nothing to do.
 _POOLS = ("calibrate._", "concurrent.", "threading", "asyncio.", "trio.", "anyio.")
 _WAITS = ("threading", "queue", "selectors", "socket")
@@ -88,6 +90,7 @@ def busy_threads(besides: int) -> Lines:
     return [line for lines in busy for line in users_own(lines)]
 
 
+@unseen_by_loop_guards()
 def text(lines: Lines) -> str:
     shown = (line for line in lines if not line.module.startswith(_OURS))
     return "".join(traceback.format_list([(n.file, n.number, n.frame[1], None) for n in shown]))

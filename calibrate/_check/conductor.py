@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import dis
 import inspect
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from time import perf_counter_ns as clock
-from types import FrameType
 from typing import NoReturn
 
 from calibrate._check import hangs, tokens
@@ -22,24 +19,27 @@ from calibrate._device.identity import Device, digest
 from calibrate._engine.claim import Claim
 from calibrate._engine.experiment import Experiment
 from calibrate._measure import event_loops
-from calibrate._measure.alarm import Alarm
 from calibrate._measure.runqueue import RunQueue
-from calibrate._measure.stack import Place
-from calibrate._measure.watchdog import Watchdog
 from calibrate._measure.workers import Workers
 from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
 from calibrate._model.verdicts import WRONG_RESULT, Decision
+from calibrate._process.alarm import Alarm
+from calibrate._process.patches import require_real_threads_and_sleeps, unseen_by_loop_guards
+from calibrate._process.stack import Line, Place
 from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._ranks.team import Alone, Team, team_for
 from calibrate._reporting.errors import Hung, raise_unless_passed
 from calibrate._reporting.report import Report
 from calibrate._runtimes.handle import in_background
 from calibrate._support import runner
+from calibrate._support.clock import clock
 from calibrate._support.text import printable
+from calibrate._watchdog.loop_lines import loop_around
+from calibrate._watchdog.watchdog import Watchdog
 
 
-class Loop:
+class Conductor:
     def __init__(self, name: str, claim: Claim, options: Options, around: Surroundings) -> None:
         self.options = options
         self.limits = options.limits(calibrate_only=around.calibrate_only)
@@ -57,9 +57,10 @@ class Loop:
             error_for=lambda decision: Hung(self._report_of(decision)),
             release=lambda: in_background(self._open_gate),
             die=lambda decision: hangs.die(self._report_of(decision), self._team.abort),
+            has_left=self._has_left,
         )
         self._leader = Leader(name, Experiment(self.claim, self.limits), options, around)
-        self._team: Alone | Team = team_for(options.ranks, self._leader.lock_seconds)
+        self._team: Alone | Team = team_for(options.ranks, self._leader.longest_turn_wait)
         self._final: Report | None = None
         self._failure: Decision | None = None
         self._error = ""
@@ -76,19 +77,17 @@ class Loop:
 
     @property
     def report(self) -> Report:
-        if self._final is None:
-            runner.excuse()
         return self._final or self._report_of(None)
 
     def trials(self) -> Iterator[Trial]:
         __tracebackhide__ = True
         hangs.stop_lingering()
-        if _is_stepped(sys._getframe(1)):
-            runner.excuse()
+        require_real_threads_and_sleeps()
         is_finalizing = sys.is_finalizing  # by then, an abandoned loop's modules are gone
         try:
             plan = digest([self.claim.name, repr(self.limits)])
-            self.token_start = self._team.open(plan, tokens.random_start())
+            with unseen_by_loop_guards():
+                self.token_start = self._team.open(plan, tokens.random_start())
             instruction, number = self._leader.first_instruction(), 0
             while instruction.request:
                 number += 1
@@ -130,7 +129,6 @@ class Loop:
 
     def note_error(self, error: BaseException) -> None:
         """Remember it for the other ranks: the loop itself sees only that it was left."""
-        runner.excuse()
         self._error = self._error or printable(f"{type(error).__name__}: {error}", 200)
 
     def _watch(self) -> None:
@@ -148,17 +146,26 @@ class Loop:
             place.coroutine, place.cancel = loop.coroutine, loop.cancel
         self.watchdog.watch(place, allowed)
 
+    def _has_left(self, head: Line, now: Line) -> bool:
+        lines, trial = loop_around(head), self.trial
+        if lines is None:
+            return bool(self._error)
+        if not lines:  # a trial taken with next() is over once it has been measured
+            return bool(trial and trial._reserved)
+        return now.number not in lines
+
     def _settle(self, trial: Trial) -> Instruction:
         __tracebackhide__ = True
         self.watchdog.rest()
         self._failure = self._failure or self.watchdog.decision
         outcome = Outcome(trial._measurement, clock() - trial._began, self._failure)
         self._longest_trial_ns = max(self._longest_trial_ns, outcome.wall_ns)
-        if trial._number == 1:
-            device = Device.detect(trial._hardware(), self.options.device)
-            variables = environment.blocking_variables()
-            outcome = replace(outcome, device=device, blocking_variables=variables)
-        instruction = self._team.agree(outcome, self._leader.instruct)
+        with unseen_by_loop_guards():
+            if trial._number == 1:
+                device = Device.detect(trial._hardware(), self.options.device)
+                variables = environment.blocking_variables()
+                outcome = replace(outcome, device=device, blocking_variables=variables)
+            instruction = self._team.agree(outcome, self._leader.instruct)
         self.time_left_ns = instruction.time_left_ns
         if instruction.report:
             self._end(Report(instruction.report, self._team.rank))
@@ -172,14 +179,17 @@ class Loop:
         if not self._final:
             if not isinstance(error, GeneratorExit):
                 self.note_error(error)
-            self._team.leave(self._error or "an exception or a break in the loop's body")
+            with unseen_by_loop_guards():
+                self._team.leave(self._error or "an exception or a break in the loop's body")
         if self._failure and not self._final:  # no break or later error hides a wrong result
             self._end(self._report_of(self._failure))
 
+    @unseen_by_loop_guards()
     def _end(self, report: Report) -> None:
         self._final = report
         runner.check_ended(report._data, report._rank)
 
+    @unseen_by_loop_guards()
     def _report_of(self, decision: Decision | None) -> Report:
         return Report(self._leader.describe(decision), self._team.rank)
 
@@ -200,13 +210,8 @@ class Loop:
         self._end_trial()
         self._close_queues()
         self.workers.close()
-        with ExitStack() as parts:
+        with unseen_by_loop_guards(), ExitStack() as parts:
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
                 parts.callback(part.close)
         if self.watchdog.decision and self._final:
             hangs.linger(self._final, self.limits.time_limit_ns, self._team.abort)
-
-
-def _is_stepped(caller: FrameType) -> bool:
-    """By `next()` and not by a `for`, so that stopping part-way is the caller's own choice."""
-    return "CALL" in dis.opname[caller.f_code.co_code[caller.f_lasti]]

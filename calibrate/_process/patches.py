@@ -1,0 +1,62 @@
+"""Living beside tools that replace parts of the standard library."""
+
+from __future__ import annotations
+
+import _thread
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from types import BuiltinFunctionType
+
+from calibrate._model.errors import UsageError
+from calibrate._support.clock import clock
+
+_TEST_SLEEP_NS = 2_000_000
+
+
+def is_patched(function: object) -> bool:
+    """Of a function that Python has built in."""
+    return not isinstance(function, BuiltinFunctionType)
+
+
+def require_real_threads_and_sleeps() -> None:
+    __tracebackhide__ = True
+    if is_patched(_thread.get_ident):
+        tool = str(getattr(_thread.get_ident, "__module__", "a tool")).partition(".")[0]
+        raise UsageError(
+            f"Threads have been patched by {tool}, so they no longer run side by side, and"
+            " nothing can be measured with them. Run this check in a process without that patch."
+        )
+    if is_patched(time.sleep) and not _really_sleeps(time.sleep):
+        raise UsageError(
+            "time.sleep has been patched, and returns before its time by the real clock. A check"
+            " needs it to place its reads and beats, so run this one without that patch."
+        )
+
+
+@lru_cache(maxsize=1)
+def _really_sleeps(sleep: Callable[[float], object]) -> bool:
+    began = clock()
+    with unseen_by_loop_guards():
+        sleep(_TEST_SLEEP_NS / 1e9)
+    return clock() - began > _TEST_SLEEP_NS / 4  # timers round
+
+
+@contextmanager
+def unseen_by_loop_guards() -> Iterator[None]:
+    """For our own file reads and joins, which are no part of what a test measures.
+
+    blockbuster and its like fail any blocking call made while asyncio has a running loop.
+    """
+    events = sys.modules.get("asyncio.events")
+    running = events._get_running_loop() if events else None
+    if not (events and running):
+        yield
+        return
+    events._set_running_loop(None)
+    try:
+        yield
+    finally:
+        events._set_running_loop(running)

@@ -1,0 +1,1 @@
+"""Ends a trial that hangs. Start at `watchdog.py`."""
