@@ -139,7 +139,9 @@ class Conductor:
         if not self._is_watched:
             return
         frame = sys._getframe(2)
-        while frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back:  # it passes trials on
+        while (
+            frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back
+        ):  # a helper that yields our trials
             frame = frame.f_back
         place = Place(frame)
         if frame.f_code.co_flags & inspect.CO_COROUTINE and (loop := event_loops.current()):

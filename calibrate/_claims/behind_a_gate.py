@@ -1,4 +1,4 @@
-"""What the claims share whose work is held by a gate. The window is then ours to choose."""
+"""What the gated claims share. A gate holds the work, so we choose the window freely."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LAUNCH_PATIENCE_NS = 20 * MS  # a time slice
 _LONG_PATIENCE_NS = 200 * MS  # once a launch has seemed to block
 _USUAL_MULTIPLE = 4  # of a typical cost, that a deadline leaves room for
 _BLOCKED_IN_A_ROW = 3  # launches; fewer may be stalls
-_PROOFS = 3  # that the gate holds
+_PROOFS = 3  # trials that must show that the gate really holds the work
 _SHORTEST_SLEEP_NS = 200 * US
 
 
@@ -45,7 +45,7 @@ class Gated(Claim):
         return self.shortest_hold_ns + unheld
 
     def window_for(self, evidence: Evidence, wanted_ns: float) -> float:
-        """Never shorter than one that was slow, since the fault may need it."""
+        """Never shorter than the deadline of a slow trial, since the fault may need that long."""
         return max([wanted_ns, *(each.request.hold_ns for each in evidence.slow[-1:])])
 
     def held(self, evidence: Evidence, subject: Request) -> Request:

@@ -1,4 +1,4 @@
-"""Work that holds a read up only by taking the CPU or the GIL from it. An idle control cannot."""
+"""Finds work that delays a read only by taking its CPU or the GIL. Idle controls miss that."""
 
 from __future__ import annotations
 

@@ -23,6 +23,8 @@ _SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
 _SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
 _REPEATS = 64  # of the read in one window, where the measurement repeats it
 _READS_BEFORE_THE_START = 4  # if all of the window were overhead
+_SHORTEST_SLICE_NS = 750 * US  # that Linux gives a thread on a busy core
+_SPARE_TURNS = 8  # since any thread that wakes may take the core early
 _SAME_DELAY = 1.25  # delays within this factor are the same, given jitter
 _CONTENDED, _CONTENDED_NS = 4, 50 * US  # a read is worth a note at this many idle ones, and so long
 
@@ -190,12 +192,23 @@ def _excused(seen: Read, request: Request, delay_ns: float) -> float:
 
     What is left is the delay's share of the work's own time, so a true wait keeps its share.
     """
-    unqueued = max(0, delay_ns - (seen.queued_ns or 0))
+    unqueued = max(0, delay_ns - _unwilling_queueing(seen))
     if seen.work_queued_share >= 1:
         return delay_ns - unqueued
     in_works_time = max(0, unqueued - seen.work_queued_ns) / (1 - seen.work_queued_share)
     spun = seen.cpu_ns - request.own_ns  # which is how a wait that spins shows
     return delay_ns - min(unqueued, max(in_works_time, spun))
+
+
+def _unwilling_queueing(seen: Read) -> float:
+    """A wait that polls, as MPI's does, yields its core hundreds of times. That excuses nothing.
+
+    A read needs a new turn on a core after each sleep and each time slice, and a few more.
+    """
+    needed = seen.times_blocked + seen.cpu_ns / _SHORTEST_SLICE_NS + _SPARE_TURNS
+    return (seen.queued_ns or 0) * min(
+        1, needed / max(1, seen.times_blocked + seen.times_preempted)
+    )
 
 
 def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]:

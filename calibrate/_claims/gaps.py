@@ -1,4 +1,4 @@
-"""What the claims share whose window is a call, and whose delay is a heartbeat's longest gap."""
+"""What the GIL and loop claims share: the window is a call, and the delay a heartbeat's gap."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class HeartbeatClaim(Claim):
             return figures._replace(
                 standing=SLOW, outcome=SLOW, to_the_end=2 * figures.net_ns > window
             )
-        # Even the briefest call can show that it has no stall, but not that it holds no share.
+        # A very brief call can show that it has no long stall, but not that its share is small.
         is_a_share = request.tolerance_ns < self.innocent_ns
         if is_a_share and window < ROOM * request.tolerance_ns:
             return figures._replace(standing=VOID, outcome="too-short")

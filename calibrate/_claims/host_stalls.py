@@ -37,7 +37,7 @@ def is_in_doubt(trial: Judged) -> bool:
 
 
 class _Stalls:
-    """What the controls have shown, and what that has paid for."""
+    """Counts the controls' stalls. Each one lets one slow read be set aside as a stall too."""
 
     def __init__(self) -> None:
         self.controls = self.spent = self.late_sleeps = 0
@@ -68,7 +68,7 @@ class Account:
 
     @property
     def _has_trials_to_spare(self) -> bool:
-        """Later, only a window that dwarfs the stalls can end the check in time."""
+        """False late in a check, when only a window that dwarfs the stalls can end it in time."""
         return len(self._evidence.trials) < self._evidence.limits.max_trials / 2
 
     @property
@@ -109,5 +109,5 @@ class Account:
         )
 
     def _is_a_one_off(self) -> bool:
-        """Then it is cheaper to start the run again than to look for the host's stalls."""
+        """If so, it is cheaper to start the run again than to look for the host's stalls."""
         return self._doubts + self._stalls.late_sleeps <= 2

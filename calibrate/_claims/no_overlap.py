@@ -1,4 +1,4 @@
-"""Why reads keep missing their successor, in the last window there is."""
+"""Explains why reads still miss their successor when the window can grow no further."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ def needs_polling(evidence: Evidence) -> Finding:
 
 
 def _ran_while_we_slept(evidence: Evidence) -> bool:
-    """Then the longer we slept, the less of it was left."""
+    """Work that advances by itself has less left, the longer we slept."""
     run = [each for each in evidence.tally.run if each.request.size == evidence.size]
     leads = np.array(
         [t.request.lead_ns + t.seen.overslept_ns if t.seen.reads else t.seen.lead_ns for t in run]

@@ -120,7 +120,7 @@ class RunsConcurrently(Claim):
         return _SHORTEST_WINDOW_NS
 
     def doubt_violation(self, evidence: Evidence) -> Finding:
-        """What loses as much beside any busy thread lacks a core, and not concurrency."""
+        """If an unrelated busy thread slows an activity as much, the host lacks a core."""
         probes = [each.seen for each in evidence.diagnoses if each.request.crowded]
         first = _typical(evidence.level, lambda seen: seen.first_ns)
         second = _typical(evidence.level, lambda seen: seen.second_ns)
@@ -181,7 +181,7 @@ def _warming(trials: list[Judged], tolerance_ns: int, samples: int = 1) -> tuple
 
 
 def _shuffled_runs(evidence: Evidence) -> list[str]:
-    """So that neither a cold start nor drift favours one of them."""
+    """A random order, so that neither a cold start nor drift favours one of the runs."""
     runs = [FIRST, SECOND, _both(evidence)]
     evidence.dice("order").shuffle(runs)
     return runs

@@ -160,7 +160,7 @@ class GatedWaits(behind_a_gate.Gated, Waits):
 
 
 def _came_before_the_start(evidence: Evidence) -> bool:
-    """Whether it could be so: only reads near the launch have returned early."""
+    """True if only reads near the launch returned early, perhaps before the work started."""
     later = [t for t in evidence.slow if t.request.position > placement.EARLY]
     return not later and all(each.figures.standing == CLEAN for each in _later_looks(evidence))
 

@@ -33,7 +33,7 @@ def invoke(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
 
 
 def run_to_its_end(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
-    """The same for a call that is the work itself, so that whatever can be awaited is."""
+    """The result of a call that is the work itself. Any awaitable that it returns is awaited."""
     __tracebackhide__ = True
     result = function()
     if inspect.isawaitable(result):

@@ -12,14 +12,20 @@ from calibrate._runtimes.host import work
 if sys.platform == "linux":
     from resource import RUSAGE_THREAD, getrusage
 
-    def times_blocked() -> int:
-        """By this thread so far. A wait blocks about once, and each turn for the GIL once more."""
-        return getrusage(RUSAGE_THREAD).ru_nvcsw
+    def switches() -> tuple[int, int]:
+        """How often this thread has blocked, and how often it has lost or yielded its core."""
+        usage = getrusage(RUSAGE_THREAD)
+        return usage.ru_nvcsw, usage.ru_nivcsw
 
 else:
 
-    def times_blocked() -> int:
-        return 0  # not counted by thread here, so the spinning thread decides alone
+    def switches() -> tuple[int, int]:
+        return 0, 0  # not counted by thread here, so the spinning thread decides alone
+
+
+def times_blocked() -> int:
+    """By this thread. A wait counts about once, and so does each turn for the GIL."""
+    return switches()[0]
 
 
 def start_spinning() -> Callable[[], None]:

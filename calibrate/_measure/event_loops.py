@@ -62,7 +62,7 @@ class Trio:
         yield from (0.0, 0.0)
 
     def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
-        """For the same reason, what `call_soon` queues can wait for two steps of one task."""
+        """Trio shuffles, so what `call_soon` queues can wait for two steps of one task."""
 
         class Instrument:
             def after_task_step(self, task: object) -> None:

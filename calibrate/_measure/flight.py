@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.crowding import start_spinning, times_blocked
+from calibrate._measure.crowding import start_spinning, switches
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._model.measurements import Read
 from calibrate._model.request import CALIBRATION
@@ -28,6 +28,7 @@ class OneRead(NamedTuple):
     pending_after: bool
     queued_ns: int | None
     times_blocked: int = 0
+    times_preempted: int = 0
     cpu_ns: int = 0
     work_queued_ns: int = 0
 
@@ -40,12 +41,13 @@ class Flight:
     def __init__(self, attempt: Attempt, handle: Handle) -> None:
         self._attempt, self._handle, self._request = attempt, handle, attempt.request
         self._gate = attempt.setting.gate if attempt.request.hold_ns else None
-        self.launched = self._drained = self._overslept = self._blocked = self._cpu_ns = 0
+        self.launched = self._drained = self._overslept = self._cpu_ns = 0
+        self._switches = (0, 0)
         self._pending = False
         self._workers = attempt.setting.workers
         is_long = not self._request.idle and self._request.window_ns >= _WORTH_WATCHING_NS
         self._is_watching = is_long and attempt.queue.is_known and not self._gate
-        self._cpu_clock = time.thread_time_ns if self._is_watching else int  # else it is not used
+        self._cpu_clock = time.thread_time_ns if self._is_watching else int  # int() is 0
 
     def lead(self) -> Pauses[None]:
         """Wait until the first read is due."""
@@ -81,7 +83,7 @@ class Flight:
             yield lead / 1e9
         elif lead > TIMER_SLACK_NS or not self._handle.spins:
             yield max(1, lead - TIMER_SLACK_NS) / 1e9
-        else:  # no sleep is this short, and this successor runs without our giving way
+        else:  # no sleep is this short, and the successor does not need our GIL
             while clock() < due:
                 pass
 
@@ -92,18 +94,18 @@ class Flight:
         self._attempt.sample_later()
         self._workers.mark()
         self._pending = not (self._request.idle or self._handle.done())
-        self._blocked, self._cpu_ns = times_blocked(), self._cpu_clock()
+        self._switches, self._cpu_ns = switches(), self._cpu_clock()
         self._attempt.queue.mark()
         return self._pending
 
     def after_read(self, began: int, ended: int) -> OneRead:
         queue, took = self._attempt.queue, ended - began
-        queued, accounts = 0 if queue.is_known else None, [0, 0, 0]
+        queued, accounts = 0 if queue.is_known else None, [0, 0, 0, 0]
         if took > TIMER_SLACK_NS:  # else it cannot have lost its core
             self._attempt.stop_sampling()
             queued = queue.within(took)
             accounts = [
-                times_blocked() - self._blocked,
+                *(now - before for now, before in zip(switches(), self._switches)),
                 min(took, self._cpu_clock() - self._cpu_ns),
                 self._workers.queued_within(took),
             ]
@@ -131,6 +133,7 @@ class Flight:
             gate_forced=gate.forced(read.began, read.ended) if gate else "",
             in_process=True,
             times_blocked=read.times_blocked,
+            times_preempted=read.times_preempted,
             cpu_ns=read.cpu_ns,
             work_queued_ns=read.work_queued_ns,
             work_queued_share=self._workers.end() if self._is_watching else 0.0,

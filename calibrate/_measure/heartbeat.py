@@ -25,7 +25,7 @@ class Gap(NamedTuple):
     began: int = 0
     length_ns: int = 0
     queued_ns: int = 0  # that the heartbeat itself waited for a core
-    holder_queued_ns: int = 0  # that a thread did which may have had the GIL, or that is in doubt
+    holder_queued_ns: int = 0  # that the GIL's possible holder waited for one; may explain the gap
 
     @property
     def unexplained_ns(self) -> int:
@@ -81,7 +81,7 @@ class Gaps:
         self._cpu_ns += time.process_time_ns()
 
     def _totals_now(self) -> list[int]:
-        """After the call only the beating thread's grows, as its wait is counted when it ends."""
+        """After the call, only the beating thread's total is read again: its wait may end late."""
         if not self._at_end:
             return [queue.total_ns() for queue in self._queues]
         return [self._queues[0].total_ns(), *self._at_end[1:]]

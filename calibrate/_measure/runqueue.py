@@ -64,7 +64,7 @@ class RunQueue:
         self._mark = self.total_ns()
 
     def within(self, span_ns: int) -> int | None:
-        """Just after it: how much of the span was certainly spent in the queue."""
+        """Just after the span: how much of it was certainly spent waiting for a core."""
         queued = self.total_ns() - self._mark
         outside = clock() - self._marked_at - span_ns
         return max(0, queued - outside) if self.is_known else None

@@ -35,7 +35,7 @@ def crowd_if_asked(attempt: Attempt) -> None:
 
 
 def _hold_everything(attempt: Attempt, duration_ns: int) -> None:
-    """Keeps the GIL and the loop. Time in the run queue is excused, so it does not count."""
+    """Spins, keeping the GIL and the loop. Waits for a core are excused, so they do not count."""
     until = clock() - attempt.queue.total_ns() + duration_ns
     while clock() - attempt.queue.total_ns() < until:
         pass

@@ -22,7 +22,7 @@ class Turns:
         self._attempt = attempt
 
     def look_after(self, delay_ns: int) -> None:
-        """Just before the launches. Whoever is still where they are now has no part in them."""
+        """Call just before the launches. Threads and tasks that stay put are not shown."""
         loop, sampler = event_loops.current(), self._attempt.setting.sampler
         self._attempt.while_timing.append(sampler.clear)
         sampler.set(delay_ns, partial(self._look, loop, self._places(loop)))

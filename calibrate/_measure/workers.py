@@ -80,7 +80,7 @@ class Workers:
             each.look()
 
     def queued_within(self, span_ns: int) -> int:
-        """Just after it. The kernel adds a wait only as it ends, so it may have begun earlier."""
+        """Just after a read. The kernel counts a wait as it ends, so it may be an old one."""
         looks = (each.look() for each in self._watched)
         return max([0, *(min(queued, span_ns - ran) for ran, queued in looks)])
 

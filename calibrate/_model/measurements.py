@@ -46,7 +46,8 @@ class Read(Measurement):
     drained_ns: int = 0  # in an idle trial, how long the successor ran before the read
     gate_forced: str = ""  # BEFORE_READ or DURING_READ, if the deadline opened the gate
     in_process: bool = False  # we timed it ourselves, and not a probe
-    times_blocked: int = 0  # how often the reading thread gave up its core
+    times_blocked: int = 0  # how often the reading thread went to sleep...
+    times_preempted: int = 0  # ...and how often it lost or yielded its core while ready to run
     cpu_ns: int = 0  # the reading thread's own
     work_queued_ns: int = 0  # of the read, that a thread of the work spent waiting for a core...
     work_queued_share: float = 0.0  # ...and the share of the whole window that one did

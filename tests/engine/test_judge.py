@@ -195,6 +195,18 @@ def test_the_last_of_many_reads_may_lose_its_core_as_the_work_ends(earlier_reads
     assert drive(collides).evidence.tally.needed == clean_windows
 
 
+def test_a_wait_that_keeps_yielding_its_core_to_the_work_is_convicted():
+    answer = answers_of(Device(waits=1))
+
+    def yields(request):
+        fields = answer(request)
+        took = fields["read_ns"] * (fields["read_ns"] > 1 * MS)
+        turns = {"times_preempted": took // (4 * MS), "cpu_ns": took / 100}
+        return fields | turns | {"queued_ns": 0.99 * took}
+
+    assert ending(drive(yields)) == "violation"
+
+
 @pytest.mark.parametrize(("queued", "verdict"), [(0.6, "violation"), (1, "calibration-failure")])
 def test_run_queue_time_does_not_clear_a_wait_that_spins(queued, verdict):
     answer = answers_of(Device(waits=1))

@@ -1,6 +1,7 @@
 """Runs a check on real threads and event loops."""
 
 import ctypes
+import sys
 import time
 from contextlib import suppress
 
@@ -9,7 +10,14 @@ import trio
 import calibrate
 
 SIZE = (1, 1 << 20)
-sleep_with_the_gil = ctypes.PyDLL(None).usleep
+
+if sys.platform == "win32":
+
+    def sleep_with_the_gil(microseconds):
+        ctypes.PyDLL("kernel32").Sleep(microseconds // 1000)
+
+else:
+    sleep_with_the_gil = ctypes.PyDLL(None).usleep
 
 
 def nap(size):

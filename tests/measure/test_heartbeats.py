@@ -10,17 +10,18 @@ from functools import cache, partial
 
 import pytest
 import trio
-import uvloop
 
 import calibrate
 from calibrate._measure import heartbeat, runqueue
 from tests.measure.real_time import SIZE, hold, nap, report_of, sleep_with_the_gil, trio_run
 
-on_each_loop = pytest.mark.parametrize(
-    ("run", "sleep"),
-    [(asyncio.run, asyncio.sleep), (uvloop.run, asyncio.sleep), (trio_run, trio.sleep)],
-    ids=["asyncio", "uvloop", "trio"],
-)
+LOOPS = {"asyncio": (asyncio.run, asyncio.sleep), "trio": (trio_run, trio.sleep)}
+if sys.platform != "win32":
+    import uvloop
+
+    LOOPS["uvloop"] = (uvloop.run, asyncio.sleep)
+
+on_each_loop = pytest.mark.parametrize(("run", "sleep"), LOOPS.values(), ids=LOOPS)
 
 
 def gil(function, **keywords):
@@ -195,7 +196,7 @@ def test_a_heartbeat_that_misses_the_planted_fault_gives_no_pass(monkeypatch):
 
 @pytest.fixture
 def no_run_queue(monkeypatch):
-    monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1)
+    monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1, raising=False)
 
 
 def test_without_the_run_queue_a_block_of_25_ms_is_convicted(no_run_queue):
