@@ -41,6 +41,8 @@ from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
 
 _SHORTEST_WINDOW_NS = 1 * MS  # waking a second thread must be a small part of it
+_LONGEST_TICK_NS = 16 * MS  # Windows'; asyncio's is 1 ms elsewhere
+_TICKS = 3  # in a window this many ticks long, rounding cannot hide half of it
 _CLEARLY_SIZED = 1.25  # times the smallest size's window
 _COLD_MATTERS = 1 / 8  # of the tolerance
 _MUCH_OF_IT = 1 / 3
@@ -118,6 +120,10 @@ class RunsConcurrently(Claim):
 
     def least_window(self, evidence: Evidence) -> float:
         return _SHORTEST_WINDOW_NS
+
+    def proof_window(self, evidence: Evidence) -> float:
+        """A timer rounds a brief sleep up to its tick, and two in turn can end on the same tick."""
+        return _TICKS * min(evidence.tally.run[0].request.window_ns, _LONGEST_TICK_NS)
 
     def doubt_violation(self, evidence: Evidence) -> Finding:
         """If an unrelated busy thread slows an activity as much, the host lacks a core."""

@@ -1,10 +1,13 @@
 """The claims about a call or a pair, and repeated reads, decided in virtual time."""
 
 import random
+import math
 from dataclasses import replace
 
 import pytest
 
+from calibrate._model.measurements import Pair
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
 from tests.engine.harness import drive, ending, report_of
 from tests.hosts import Host
 from tests.model import MS, US
@@ -152,7 +155,7 @@ def test_runs_concurrently_endings(pair, limits, expected):
 def test_a_pair_is_warmed_while_that_matters_and_measured_in_every_order(cold, warmed):
     check = subject(Activities, share=0, cold=cold, noise=0).check()
     runs = [each.request.runs for each in check.evidence.tally.run]
-    assert [each[0] == "cold" for each in runs] == [True] * warmed + [False] * (20 - warmed)
+    assert [each[0] == "cold" for each in runs[:20]] == [True] * warmed + [False] * (20 - warmed)
     assert {each[-3] for each in runs} == {"first", "second", "both", "both-reversed"}
 
 
@@ -176,6 +179,23 @@ def test_a_pair_that_lacks_a_core_is_not_accused(alter):
 def test_noisy_activities_give_no_wrong_verdict(share, wrong):
     noisy = (subject(Activities, seed, share=share, noise=0.4) for seed in range(8))
     assert wrong not in {ending(each.check(replays=False)) for each in noisy}
+
+
+@pytest.mark.parametrize("tick", [1.1 * MS, 15.6 * MS])
+def test_two_brief_sleeps_in_turn_that_end_on_one_tick_do_not_overlap(tick):
+    def on_a_tick(sleep):
+        return 50 * US if sleep < 10 * US else round(math.ceil(sleep / tick) * tick)
+
+    def answer(request):
+        sleep, runs = request.size[0] * US, set(request.runs)
+        return Pair(
+            cold_ns=on_a_tick(2 * sleep) * (COLD in runs),
+            first_ns=on_a_tick(sleep) * (FIRST in runs),
+            second_ns=on_a_tick(sleep) * (SECOND in runs),
+            both_ns=on_a_tick(2 * sleep) * bool({BOTH, BOTH_REVERSED} & runs),
+        )
+
+    assert ending(drive(answer, "runs-concurrently")) == "violation"
 
 
 def test_a_pair_whose_fixed_latency_overlaps_says_so():
