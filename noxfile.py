@@ -2,8 +2,11 @@
 
 import os
 import shlex
+import shutil
 import sys
 import tempfile
+from pathlib import Path
+from typing import Any
 
 import nox
 
@@ -28,10 +31,24 @@ BENCHMARKS = (
 )
 MATRIX = [
     nox.param(python, pytest, id=f"{python}-pytest{pytest}")
-    for python in ("3.9", "3.10", "3.11", "3.12", "3.13")
+    for python in ("3.9", "3.10", "3.11", "3.12", "3.13", "3.14")
     for pytest in (7, 8, 9)
     if (python, pytest) != ("3.9", 9)  # pytest 9 needs Python 3.10
+    and (python, pytest) != ("3.14", 7)  # pytest 7 uses parts of `ast` that are gone
 ]
+# Decisions in virtual time. They are the same on every Python, so only `tests` runs them.
+MODELLED = ("tests/engine", "tests/claims/test_modelled.py")
+# Checks on the real clock, which are quickest with the cores to themselves.
+TIMED = (
+    *("examples", "tests/measure", "tests/runtimes", "tests/ranks"),
+    *("tests/check/test_neighbours.py", "tests/cli/test_probes.py", "tests/cli/test_command.py"),
+)
+# What needs neither POSIX nor a heavy runtime.
+PORTABLE = (
+    *("tests/check", "tests/claims", "tests/measure", "tests/plugin", "tests/process"),
+    *("tests/device", "tests/profiles", "tests/reporting", "examples"),
+    *("-k", "not trio"),  # trio needs a socket call that Wine lacks
+)
 
 
 def calibrate_command(session: nox.Session, *arguments: str) -> None:
@@ -42,11 +59,21 @@ def calibrate_command(session: nox.Session, *arguments: str) -> None:
         sys.exit(status if status == CALIBRATION_FAILURE else 1)
 
 
+def run_tests(session: nox.Session, *, without: tuple[str, ...] = (), **keywords: Any) -> None:
+    if session.posargs:
+        session.run("pytest", *session.posargs, **keywords)
+        return
+    ignored = [f"--ignore={path}" for path in (*TIMED, *without)]
+    # Each file stays on one worker, since the watchdog's starts all of its runs at once.
+    session.run("pytest", "tests", *ignored, "-n3", "--dist=loadfile", **keywords)
+    session.run("pytest", *TIMED, **keywords)
+
+
 @nox.session
 def tests(session: nox.Session) -> None:
     """The tests and the examples, on every runtime that runs here."""
     session.install(*RUNTIMES)
-    session.run("pytest", *session.posargs)
+    run_tests(session)
 
 
 @nox.session(venv_backend="venv")  # virtualenv no longer makes environments for Python 3.9
@@ -55,7 +82,39 @@ def matrix(session: nox.Session, pytest: int) -> None:
     """The tests on each Python and pytest, without the heavy runtimes."""
     session.install("-e", ".[test,search]", f"pytest=={pytest}.*")
     # With CI set, conftest.py would fail the tests that skip for those runtimes.
-    session.run("pytest", *session.posargs, env={"CI": None})
+    run_tests(session, without=MODELLED, env={"CI": None})
+
+
+@nox.session
+def windows(session: nox.Session) -> None:
+    """The demo and the portable tests on Windows CPython. Needs wine, wine64 and micromamba."""
+    session.install("uv")
+    home = Path(session.virtualenv.location).resolve()
+    drive = home / "wine" / "drive_c"
+    env = {"WINEPREFIX": str(drive.parent), "WINEDEBUG": "-all", "CI": None}
+    if not (drive / "python" / "python.exe").exists():
+        session.run("wineboot", "--init", env=env, external=True)
+        # The drive Z: would show Linux's /proc, which Windows does not have.
+        (drive.parent / "dosdevices" / "z:").unlink()
+        create = ("create", "-qy", "--platform=win-64", "-c", "conda-forge", "python=3.11")
+        session.run("micromamba", *create, "-p", drive / "python", external=True)
+    session.run(
+        *("uv", "pip", "install", "-q", "--python-platform=windows", "--python-version=3.11"),
+        *("--target", drive / "python" / "Lib" / "site-packages"),
+        *("--reinstall-package=pytest-calibrate", ".[test]"),
+        *("numpy<2", "jsonschema<4.18"),  # later ones need parts of Windows that Wine 8 lacks
+    )
+    project = drive / "project"
+    shutil.rmtree(project, ignore_errors=True)
+    for folder in ("tests", "examples", "profiles"):
+        shutil.copytree(folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("conftest.py", "pyproject.toml"):
+        shutil.copy(file, project)
+    with session.chdir(project):
+        for arguments in (("calibrate", "demo"), ("pytest", *(session.posargs or PORTABLE))):
+            # Through a pipe, since Python under Wine cannot start with a file as its output.
+            command = ("wine", "C:/python/python.exe", "-m", *arguments)
+            print(session.run(*command, env=env, external=True, silent=True))
 
 
 @nox.session

@@ -1,5 +1,11 @@
 """Sources of small test suites, on modelled devices, for the plugin and the command to run."""
 
+import os
+
+import pytest
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or named pipes")
+
 HEADER = """
 import os, pytest, calibrate
 from tests.model import Device

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import pytest
 
@@ -43,18 +44,17 @@ def lookup(config: pytest.Config, name: str) -> tuple[str, str]:
         return variable, given
     try:
         return key, str(config.getini(key) or "")
-    except (ValueError, TypeError) as error:
-        if isinstance(error, TypeError) and name in _OF_SEVERAL_TYPES:
-            return key, _native_toml(config, key)
+    except (ValueError, TypeError, pytest.UsageError) as error:
+        if name in _OF_SEVERAL_TYPES and key in (table := _native_toml(config)):
+            return key, str(table[key])
         raise pytest.UsageError(f"calibrate: {key}: {error}") from None
 
 
-def _native_toml(config: pytest.Config, key: str) -> str:
-    """In pytest 9's own TOML tables, `getini` refuses a value that is not of the key's one type."""
+def _native_toml(config: pytest.Config) -> dict[str, Any]:
+    """In pytest 9's own TOML table, `getini` refuses a value that is not of the key's one type."""
     from calibrate._support.toml import loads
 
-    assert config.inipath
+    if not (config.inipath and config.inipath.suffix == ".toml"):
+        return {}
     tables = loads(config.inipath.read_text(encoding="utf-8"))
-    return str(
-        (tables["tool"] if config.inipath.name == "pyproject.toml" else tables)["pytest"][key]
-    )
+    return dict(tables.get("tool", tables).get("pytest", {}))

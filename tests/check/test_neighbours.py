@@ -43,13 +43,16 @@ def test_a_frozen_clock_is_not_the_one_that_times_a_check():
             trial.throughout(successor := on_thread(trial.size), successor.result)
 
 
-def test_an_event_loop_must_keep_real_time():
+def test_trios_mock_clock_is_refused():
     def on_a_mock_clock(coroutine):
         trio.run(lambda: coroutine, clock=trio.testing.MockClock())
 
-    check = partial(report_of, calibrate.does_not_block_loop, beside_the_loop)
     with pytest.raises(calibrate.UsageError, match="clock"):
-        check(on_a_mock_clock)
+        report_of(calibrate.does_not_block_loop, beside_the_loop, on_a_mock_clock)
+
+
+def test_an_event_loop_must_keep_real_time():
+    check = partial(report_of, calibrate.does_not_block_loop, beside_the_loop)
     with freeze_time("2024-01-01"), pytest.raises(calibrate.UsageError, match="clock"):
         check(asyncio.run)
     with freeze_time("2024-01-01", real_asyncio=True):

@@ -1,7 +1,7 @@
 """The claims about a call or a pair, and repeated reads, decided in virtual time."""
 
-import random
 import math
+import random
 from dataclasses import replace
 
 import pytest

@@ -10,7 +10,7 @@ import calibrate
 from calibrate._device import lock
 from tests.conftest import ROOT
 from tests.model import Device
-from tests.suites import write
+from tests.suites import needs_posix, write
 
 # Takes the device, forks a child that outlives it, and finishes its check when told to.
 HOLDER = """
@@ -60,6 +60,7 @@ def test_the_wait_has_a_limit_and_can_be_switched_off(label, recwarn):
 
 
 @pytest.mark.filterwarnings("error")
+@needs_posix
 def test_the_lock_is_free_when_its_holder_dies_even_if_a_forked_child_lives(label):
     with holder(label, "fork") as process:
         process.kill()
@@ -112,7 +113,7 @@ def test_work_on_a_cpu_takes_no_turn_by_default(monkeypatch, keywords, takes_tur
     trials.close()
 
 
-@pytest.mark.parametrize("method", ["signal", "thread"])
+@pytest.mark.parametrize("method", [pytest.param("signal", marks=needs_posix), "thread"])
 def test_waiting_for_a_turn_is_no_part_of_a_tests_timeout(label, project, monkeypatch, method):
     source = f"""
 import time

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.suites import CANNOT_CALIBRATE, PASSES, write
+from tests.suites import CANNOT_CALIBRATE, PASSES, needs_posix, write
 
 ONE_WORKER = ("-p", "xdist.plugin", "-n1")
 FORKED = ("-p", "tests.plugin.forked", "--forked")
@@ -27,7 +27,12 @@ def verdicts(results):
 
 @pytest.mark.parametrize(
     ("signal", "flags", "ended"),
-    [(15, (), None), (9, (), None), (9, ONE_WORKER, 1), (9, FORKED, 1)],
+    [
+        (15, (), None),
+        (9, (), None),
+        (9, ONE_WORKER, 1),
+        pytest.param(9, FORKED, 1, marks=needs_posix),
+    ],
 )
 def test_a_killed_process_loses_no_check_that_had_ended(project, signal, flags, ended):
     write(project, PASSES, DIES.format(f"os.kill(os.getpid(), {signal})"))
@@ -36,7 +41,7 @@ def test_a_killed_process_loses_no_check_that_had_ended(project, signal, flags, 
     assert results["exit_status"] == ended
 
 
-@pytest.mark.parametrize("flags", [(), ONE_WORKER, FORKED])
+@pytest.mark.parametrize("flags", [(), ONE_WORKER, pytest.param(FORKED, marks=needs_posix)])
 def test_the_watchdogs_last_report_is_kept(project, flags):
     last = "runner.before_dying(stuck.report.to_dict() | {'verdict': 'hung'}); os._exit(1)"
     write(project, "from calibrate._support import runner", DIES.format(last))
@@ -44,7 +49,7 @@ def test_the_watchdogs_last_report_is_kept(project, flags):
     assert (status, verdicts(results)) == (1, [("test_dies", "pass"), ("test_dies", "hung")])
 
 
-@pytest.mark.parametrize("flags", [(), ONE_WORKER, FORKED])
+@pytest.mark.parametrize("flags", [(), ONE_WORKER, pytest.param(FORKED, marks=needs_posix)])
 def test_a_whole_run_leaves_each_check_once_and_nothing_else(project, flags):
     write(project, PASSES, CANNOT_CALIBRATE)
     status, results = run(project, *flags)

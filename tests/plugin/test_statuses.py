@@ -4,10 +4,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.suites import CANNOT_CALIBRATE, PASSES, UNRELATED_FAILURE, VIOLATES, write
+from tests.suites import CANNOT_CALIBRATE, PASSES, UNRELATED_FAILURE, VIOLATES, needs_posix, write
 
 ONE_WORKER = ("-p", "xdist.plugin", "-n1")
 FORKED = ("-p", "tests.plugin.forked")
+ALL_FORKED = pytest.param((*FORKED, "--forked"), marks=needs_posix)
 UNITTEST = """
 import unittest
 def check(): return calibrate.does_not_wait("plain", size=SIZE, cache=False, lock=False)
@@ -27,7 +28,7 @@ def pytest_collection():
 """)
 
 
-@pytest.mark.parametrize("flags", [("-x",), (*ONE_WORKER, "-x"), ("--sw",), (*FORKED, "--forked")])
+@pytest.mark.parametrize("flags", [("-x",), (*ONE_WORKER, "-x"), ("--sw",), ALL_FORKED])
 @pytest.mark.parametrize(("test", "status"), [(CANNOT_CALIBRATE, 75), (VIOLATES, 1)], ids="CV")
 def test_however_the_run_is_stopped_or_split(project, flags, test, status):
     write(project, test, PASSES)
@@ -36,6 +37,7 @@ def test_however_the_run_is_stopped_or_split(project, flags, test, status):
     run.stdout.fnmatch_lines(["checks: 1 *"])
 
 
+@needs_posix
 def test_a_test_that_is_marked_forked(project):
     write(project, "\n@pytest.mark.forked", CANNOT_CALIBRATE)
     assert project.runpytest_subprocess(*FORKED).ret == 75
@@ -148,7 +150,7 @@ def test():
     project.runpytest().assert_outcomes(failed=1)
 
 
-@pytest.mark.parametrize("flags", [(), ONE_WORKER, (*FORKED, "--forked")])
+@pytest.mark.parametrize("flags", [(), ONE_WORKER, ALL_FORKED])
 def test_junit_says_calibration_failure(project, flags):
     write(project, CANNOT_CALIBRATE)
     project.runpytest_subprocess("--junitxml=junit.xml", *flags)

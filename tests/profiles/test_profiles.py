@@ -8,6 +8,7 @@ import pytest
 from calibrate._profiles import format
 from tests.conftest import ROOT
 from tests.model import MS, Device, S
+from tests.suites import needs_posix
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -141,7 +142,7 @@ def _pipe(path):
         (lambda path: path.write_text("[]"), "not a calibrate-profile"),
         (lambda path: os.truncate(path, 1 << 30), "too large"),
         (_directory, "not a regular file"),
-        (_pipe, "not a regular file"),
+        pytest.param(_pipe, "not a regular file", marks=needs_posix),
         (lambda path: rewrite(path, lambda d: d.pop("device")), "missing.*device"),
         (lambda path: rewrite(path, lambda d: d["calibration"].update(size=[0])), "outside"),
         (lambda path: rewrite(path, lambda d: d["calibration"].update(window_ns=-1)), "window_ns"),
