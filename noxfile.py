@@ -80,7 +80,8 @@ def tests(session: nox.Session) -> None:
 @nox.parametrize("python,pytest", MATRIX)
 def matrix(session: nox.Session, pytest: int) -> None:
     """The tests on each Python and pytest, without the heavy runtimes."""
-    session.install("-e", ".[test,search]", f"pytest=={pytest}.*")
+    # An older wheel will do where the newest release would have to be compiled.
+    session.install("--prefer-binary", "-e", ".[test,search]", f"pytest=={pytest}.*")
     # With CI set, conftest.py would fail the tests that skip for those runtimes.
     run_tests(session, without=MODELLED, env={"CI": None})
 
