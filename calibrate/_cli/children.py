@@ -6,13 +6,18 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from calibrate._model.errors import UsageError
 
 _POLITE_SECONDS = 1  # launchers such as mpiexec stop their ranks on SIGTERM, but not on SIGKILL
+
+_unstopped: set[subprocess.Popen[bytes]] = set()
+_starting = threading.Lock()
 
 
 def require_process_groups(command: str) -> None:
@@ -39,11 +44,20 @@ def signals_as_exits() -> Iterator[None]:
             number = getattr(signal, name, None)
             if number and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 restore.callback(signal.signal, number, signal.signal(number, leave))
+        restore.callback(_stop_the_rest)
         yield
 
 
 def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(command, start_new_session=True, **options)
+    def start_and_remember() -> subprocess.Popen[bytes]:
+        with _starting:
+            process = subprocess.Popen(command, start_new_session=True, **options)
+            _unstopped.add(process)
+        return process
+
+    # A signal raises its error in the main thread, where that could lose a child that has begun.
+    with ThreadPoolExecutor(1) as starter:
+        return starter.submit(start_and_remember).result()
 
 
 def stop(process: subprocess.Popen[bytes]) -> None:
@@ -55,6 +69,13 @@ def stop(process: subprocess.Popen[bytes]) -> None:
     finally:
         _signal(process, signal.SIGKILL)
     process.wait()
+    _unstopped.discard(process)
+
+
+def _stop_the_rest() -> None:
+    with _starting:
+        for process in list(_unstopped):
+            stop(process)
 
 
 def _signal(process: subprocess.Popen[bytes], number: int) -> None:

@@ -68,6 +68,20 @@ def test_a_hang_up_leaves_no_child(project, command):
     assert not psutil.pid_exists(int((project.path / "pid").read_text()))
 
 
+def test_a_hang_up_as_a_child_starts_leaves_none(project, monkeypatch):
+    started, popen = [], subprocess.Popen
+
+    def start_and_hang_up(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        os.kill(os.getpid(), signal.SIGTERM)
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", start_and_hang_up)
+    with pytest.raises(SystemExit):
+        main([*RUN, "--", "sleep", "60"])
+    assert started[-1].returncode == -signal.SIGTERM
+
+
 def test_nohup_is_respected(project):
     write(project, "os.kill(os.getppid(), 1)", PASSES)
     assert subprocess.run(["nohup", *CALIBRATE, "soak", "-n1"]).returncode == 0
