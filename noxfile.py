@@ -102,7 +102,7 @@ def windows(session: nox.Session) -> None:
     session.run(
         *("uv", "pip", "install", "-q", "--python-platform=windows", "--python-version=3.11"),
         *("--target", drive / "python" / "Lib" / "site-packages"),
-        *("--reinstall-package=pytest-calibrate", ".[test]"),
+        *("--reinstall-package=pytest-calibrate", ".[test,search]"),
         *("numpy<2", "jsonschema<4.18"),  # later ones need parts of Windows that Wine 8 lacks
     )
     project = drive / "project"

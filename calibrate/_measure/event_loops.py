@@ -9,9 +9,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Union
 
+from calibrate._model.units import MS
 from calibrate._process.patches import is_patched
+from calibrate._support.clock import clock
+
+_LONGER_THAN_A_TICK_NS = 50 * MS  # on Windows a loop's clock moves every 15.6 ms
 
 Undoing = list[Callable[[], object]]  # called later, the last first
+
+
+def _advances(now: Callable[[], float]) -> bool:
+    before, deadline = now(), clock() + _LONGER_THAN_A_TICK_NS
+    while now() == before and clock() < deadline:
+        pass
+    return now() != before
 
 
 class Asyncio:
@@ -23,7 +34,7 @@ class Asyncio:
         self.call_soon: Callable[[Callable[[], object]], object] = self._loop.call_soon_threadsafe
 
     def keeps_real_time(self) -> bool:
-        return not is_patched(time.monotonic) or bool(self._loop.time() != self._loop.time())
+        return not is_patched(time.monotonic) or _advances(self._loop.time)
 
     def first_turn(self) -> Iterator[float]:
         """The pauses after which a task that has just been made has run its first step."""
@@ -54,8 +65,7 @@ class Trio:
     def keeps_real_time(self) -> bool:
         if hasattr(self._trio.lowlevel.current_clock(), "autojump_threshold"):  # its MockClock
             return False
-        now = self._trio.current_time
-        return not is_patched(time.perf_counter) or bool(now() != now())
+        return not is_patched(time.perf_counter) or _advances(self._trio.current_time)
 
     def first_turn(self) -> Iterator[float]:
         """Trio shuffles each round of tasks, so only the second round is sure to come after it."""

@@ -139,7 +139,7 @@ def test_an_awaitable_that_is_no_coroutine_is_awaited():
 
 
 def test_without_the_run_queue(monkeypatch):
-    monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1)
+    monkeypatch.setattr(runqueue, "_pread", lambda *arguments: -1, raising=False)
     check = new_check()
     for trial in check:
         trial.throughout(on_thread(trial.size), int)
