@@ -22,7 +22,8 @@ from calibrate._support.clock import clock
 _BURST_NS = 200_000  # to catch up, after a sleep that ended late
 _LONGEST_UNTIMED_NS = 200 * MS  # of reads in a window that no work ends
 _OVERRUN = 4  # times the reads planned, if the window outlasts the plan
-_KEPT_BYTES = 100_000_000  # of one trial's values; the caller may still hold the last trial's too
+# Of one trial's values. The caller may hold the last trial's too, and fresh memory slows a read.
+_KEPT_BYTES = 50_000_000
 
 
 def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pauses[list[Any]]:
