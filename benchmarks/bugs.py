@@ -6,6 +6,7 @@ python -m benchmarks.bugs [RUNS [PACKAGE ...]]
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import subprocess
 import sys
@@ -14,7 +15,9 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -86,13 +89,70 @@ def literalai(check: calibrate.Check) -> None:
             processor.flush()
 
 
+def sentry(check: calibrate.Check) -> None:
+    from sentry_sdk.session import Session
+    from sentry_sdk.sessions import SessionFlusher
+
+    for trial in check:
+        flusher = SessionFlusher(bool, flush_interval=trial.seconds)
+        flusher.add_session(Session(release="1"))
+        trial.call(lambda each: (each.kill(), each._thread.join()), flusher)
+
+
+def opentelemetry(check: calibrate.Check) -> None:
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
+
+    class SlowExporter(SpanExporter):
+        """Takes three times as long as the span says that the flush may."""
+
+        def export(self, spans: Any) -> None:
+            time.sleep(3 * spans[0].attributes["timeout"])
+
+    logging.disable()  # each timeout is a warning
+    provider, processor = TracerProvider(), BatchSpanProcessor(SlowExporter())
+    provider.add_span_processor(processor)
+    for trial in check:
+        provider.get_tracer("").start_span("", attributes={"timeout": trial.seconds}).end()
+        trial.call(processor.force_flush, 1000 * trial.seconds)
+        processor.force_flush()
+
+
+def redis(check: calibrate.Check) -> None:
+    from redis.asyncio import BlockingConnectionPool, Connection
+
+    class SlowConnection(Connection):
+        """Takes the place of a distant server."""
+
+        def __init__(self, seconds: float) -> None:
+            super().__init__()
+            self.seconds = seconds
+
+        async def connect(self) -> None:
+            await asyncio.sleep(self.seconds)
+
+        async def can_read_destructive(self) -> bool:
+            return False
+
+    async def main() -> None:
+        for trial in check:
+            pool = BlockingConnectionPool(connection_class=SlowConnection, seconds=trial.seconds)
+            await trial.at_once(*[partial(pool.get_connection, "PING")] * 6)
+
+    asyncio.run(main())
+
+
+SIZED = {"size": (1, 1 << 20)}
 # Package: what is called, the claim, the release with the bug, and the one without.
 BUGS = {
-    "isal": (isal, calibrate.releases_gil, "1.1.0", "1.2.0"),
-    "crc32c": (crc32c, calibrate.releases_gil, "2.4.1", "2.5"),
-    "OpenEXR": (openexr, calibrate.releases_gil, "3.4.4", "3.4.6"),
-    "aiohttp": (aiohttp, calibrate.does_not_block_loop, "3.8.6", "3.9.5"),
-    "literalai": (literalai, calibrate.waits, "0.0.601", "0.0.602"),
+    "isal": (isal, partial(calibrate.releases_gil, **SIZED), "1.1.0", "1.2.0"),
+    "crc32c": (crc32c, partial(calibrate.releases_gil, **SIZED), "2.4.1", "2.5"),
+    "OpenEXR": (openexr, partial(calibrate.releases_gil, **SIZED), "3.4.4", "3.4.6"),
+    "aiohttp": (aiohttp, partial(calibrate.does_not_block_loop, **SIZED), "3.8.6", "3.9.5"),
+    "literalai": (literalai, partial(calibrate.waits, **SIZED), "0.0.601", "0.0.602"),
+    "sentry-sdk": (sentry, calibrate.is_prompt, "2.32.0", "2.33.0"),
+    "opentelemetry-sdk": (opentelemetry, calibrate.times_out, "1.34.0", "1.33.1"),
+    "redis": (redis, calibrate.runs_concurrently, "5.0.1", "5.0.2"),
 }
 
 
@@ -100,7 +160,7 @@ def check_installed(package: str, runs: int) -> None:
     body, claim, *_ = BUGS[package]
     endings, times = Counter[str](), []
     for _ in range(runs):
-        check = claim(package, size=(1, 1 << 20), cache=False)
+        check = claim(package, cache=False)
         began = time.perf_counter_ns()
         with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
             body(check)
@@ -115,7 +175,7 @@ def main(runs: int, packages: list[str]) -> None:
         for version in versions:
             with tempfile.TemporaryDirectory() as folder:
                 pip = [sys.executable, "-m", "pip", "install", "-qq", "--target", folder]
-                deps = [] if package in ("aiohttp", "literalai") else ["--no-deps"]
+                deps = ["--no-deps"] * (package == "OpenEXR")  # it would bring another numpy
                 subprocess.run([*pip, *deps, f"{package}=={version}"], check=True)
                 print(package, version, end=": ", flush=True)
                 script = f"from benchmarks.bugs import *; check_installed({package!r}, {runs})"

@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from calibrate._check.check import Check
     from calibrate._check.functions import (
         does_not_block_loop,
+        does_not_spin,
         does_not_wait,
+        is_prompt,
         releases_gil,
         returns_early,
         runs_concurrently,
+        times_out,
         waits,
     )
     from calibrate._check.overlap import Overlap
@@ -38,11 +41,14 @@ __all__ = [
     "UsageError",
     "WrongResult",
     "does_not_block_loop",
+    "does_not_spin",
     "does_not_wait",
+    "is_prompt",
     "releases_gil",
     "returns_early",
     "runs_concurrently",
     "successors",
+    "times_out",
     "waits",
 ]
 

@@ -4,10 +4,12 @@ Each is correct but in a share `faulty` of its windows. Correct code has its own
 give the host's stalls something to hit.
 """
 
+import math
 import random
+from dataclasses import replace
 from statistics import median_low
 
-from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read
+from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read, TimedCall
 from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
 from tests.engine.harness import drive
 from tests.model import MS, US
@@ -186,6 +188,94 @@ class Activities(Subject):
         return Pair(set_up, self.host.queued, "", False, "", *runs)
 
 
+class InSeconds(Subject):
+    """Its size is `trial.seconds`, in milliseconds."""
+
+    def check(self, max_window_ns=1000 * MS, **limits):
+        longest = {"largest": int(max_window_ns // MS), "max_window_ns": max_window_ns}
+        return super().check(in_seconds=True, **longest | limits)
+
+    def measure(self, request, set_up, is_faulty):
+        host, seconds = self.host, request.size[0] * MS
+        lead = host.sleep(request.lead_ns)
+        began, cpu = host.now, self.call(seconds, lead, is_faulty)
+        took = round(host.now - began)
+        stand_in = host.compute(request.planted_ns) or host.sleep(request.sleep_ns)
+        return TimedCall(
+            set_up_ns=set_up,
+            queued_ns=host.queued,
+            lead_ns=lead,
+            call_ns=took,
+            cpu_ns=self.counted(cpu, took),
+            stand_in_ns=stand_in,
+            stand_in_cpu_ns=self.counted(request.planted_ns + 50 * US, stand_in),
+        )
+
+    def counted(self, cpu, wall):
+        return round(cpu)
+
+
+class Stop(InSeconds):
+    """A faulty one sits out `share` of the delay, which is in place `start` after the set-up."""
+
+    claim, share, start = "is-prompt", 1.0, 0
+
+    def call(self, seconds, lead, is_faulty):
+        left = max(0, self.start + seconds - lead) * (lead >= self.start)
+        self.host.sleep(self.share * left * is_faulty)
+        return self.host.compute(self.about(100 * US + self.contention + self.latency))
+
+
+class BoundedStop(Stop):
+    def check(self, **limits):
+        return super().check(**{"within_ns": 15 * MS} | limits)
+
+
+class Timeout(InSeconds):
+    """A faulty one takes `factor` of its timeout, but `cap` at most. Timers end on a `tick`."""
+
+    claim, factor, cap, tick = "times-out", 2.0, math.inf, 1
+
+    def call(self, seconds, lead, is_faulty):
+        timeout = min(self.cap, self.factor * seconds) if is_faulty else seconds
+        rounding = self.random.random() * self.tick
+        self.host.sleep(timeout + rounding + self.about(80 * US + self.latency))
+        return 50 * US
+
+
+class Wait(InSeconds):
+    """A faulty one spins for `share` of it, but `cap` at most. CPU time comes in a `tick`."""
+
+    claim, share, cap, tick, bystander = "does-not-spin", 1.0, math.inf, 1, 0
+
+    def call(self, seconds, lead, is_faulty):
+        self.host.sleep(seconds)
+        own = self.about(40 * US + self.latency)
+        self.host.compute(own)
+        return own + min(self.cap, self.share * seconds) * is_faulty
+
+    def counted(self, cpu, wall):
+        return int((cpu + self.bystander * wall) / self.tick + self.random.random()) * self.tick
+
+
+class Jobs(InSeconds):
+    """Each of `count` costs `each` in turn. Faulty ones have only `slots` to run in."""
+
+    claim, count, slots, each = "runs-concurrently", 6, 5, 30 * US
+
+    def measure(self, request, set_up, is_faulty):
+        slots, took = self.slots if is_faulty else self.count, {}
+        for name in request.runs:
+            count = 1 if name in (FIRST, SECOND) else self.count
+            work = math.ceil(count / slots) * request.size[0] * MS + self.latency
+            ran = self.host.compute(self.about(count * self.each)) + self.host.sleep(work)
+            took[BOTH if name == BOTH_REVERSED else name] = ran
+        runs = (took.get(name, 0) for name in (COLD, FIRST, SECOND, BOTH))
+        seen = Pair(set_up, self.host.queued, "", False, "", *runs)
+        slept = self.host.sleep(request.sleep_ns)
+        return replace(seen, functions=self.count, on_time=slots, stand_in_ns=slept)
+
+
 def _gated(kind):
     return type(f"Gated{kind.__name__}", (kind,), {"gated": True})
 
@@ -198,6 +288,11 @@ SUBJECTS = {
     "releases_gil": Heartbeat,
     "does_not_block_loop": LoopStall,
     "runs_concurrently": Activities,
+    "runs_concurrently, at once": Jobs,
+    "is_prompt": Stop,
+    "is_prompt, within": BoundedStop,
+    "times_out": Timeout,
+    "does_not_spin": Wait,
     "does_not_wait, gated": _gated(SingleRead),
     "waits, gated": _gated(Synchronize),
     "returns_early, gated": _gated(Call),

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from typing import Any, Generic, cast
+
+from typing_extensions import TypeVar
 
 from calibrate._check.conductor import Conductor
+from calibrate._check.rules import options_for
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
-from calibrate._claims import CLAIMS, GATED_CLAIMS, claim_named
 from calibrate._model.errors import UsageError
-from calibrate._model.options import Keywords, Options
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._reporting.report import Report
 from calibrate._support import runner
 
-_SIZE_IS_OPTIONAL = ("releases-gil", "does-not-block-loop")
-_FIXED_MARGINS = {"runs-concurrently": 2}
+_Trial = TypeVar("_Trial", bound=Trial, covariant=True, default=Trial)
 
 
-class Check:
+class Check(Generic[_Trial]):
     """The loop that tests one claim. `calibrate.does_not_wait` and its fellows make one.
 
     Iterate it once, to its end, and take one measurement in each `Trial`. The loop is the whole
@@ -34,41 +34,25 @@ class Check:
     """
 
     def __init__(
-        self, name: str, claim: str, keywords: Keywords, surroundings: Surroundings
+        self, name: str, claim: str, keywords: Mapping[str, Any], surroundings: Surroundings
     ) -> None:
         __tracebackhide__ = True
         if not isinstance(name, str):
             raise UsageError(f"A check's name must be a string, not {name!r}.")
-        options = _options(claim, keywords)
-        tested = claim_named(claim, gated=options.gated)
+        options = options_for(claim, keywords)
         self._iterated = False
         with unseen_by_loop_guards():
-            self._conductor = Conductor(name, tested, options, surroundings)
+            self._conductor = Conductor(name, claim, options, surroundings)
             runner.announce(self)
 
-    def __iter__(self) -> Iterator[Trial]:
+    def __iter__(self) -> Iterator[_Trial]:
         __tracebackhide__ = True
         if self._iterated:
             raise UsageError("A check can be iterated only once. Make a new one.")
         self._iterated = True
-        return self._conductor.trials()
+        return cast("Iterator[_Trial]", self._conductor.trials())
 
     @property
     def report(self) -> Report:
         """The verdict and its evidence; `"incomplete"` until the loop has ended."""
         return self._conductor.report
-
-
-def _options(claim: str, keywords: Keywords) -> Options:
-    __tracebackhide__ = True
-    options, name = Options.of(keywords), claim.replace("-", "_")
-    if options.gated and claim not in GATED_CLAIMS:
-        raise UsageError(f"{name} has nothing for gated=True to hold. Give it a size instead.")
-    if options.size is None and not (options.gated or claim in _SIZE_IS_OPTIONAL):
-        gate = f", or gated=True to hold the {CLAIMS[claim].words.work}" * (claim in GATED_CLAIMS)
-        raise UsageError(f"Pass size=(smallest, largest){gate}.")
-    if claim not in _FIXED_MARGINS:
-        return options
-    if "margin" in keywords:
-        raise UsageError(f"{name} takes no margin. Assert on report.share for a stricter test.")
-    return replace(options, margin=_FIXED_MARGINS[claim])

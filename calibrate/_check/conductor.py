@@ -10,15 +10,16 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NoReturn
 
-from calibrate._check import hangs, tokens
+from calibrate._check import hangs, rules, tokens
 from calibrate._check.leader import Leader
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
+from calibrate._claims import claim_named
 from calibrate._device import environment
 from calibrate._device.identity import Device, digest
-from calibrate._engine.claim import Claim
 from calibrate._engine.experiment import Experiment
 from calibrate._measure import event_loops
+from calibrate._measure.attempt import Habits
 from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.workers import Workers
 from calibrate._model.limits import OVERDUE
@@ -40,17 +41,17 @@ from calibrate._watchdog.watchdog import Watchdog
 
 
 class Conductor:
-    def __init__(self, name: str, claim: Claim, options: Options, around: Surroundings) -> None:
+    def __init__(self, name: str, claim: str, options: Options, around: Surroundings) -> None:
         self.options = options
         self.limits = options.limits(calibrate_only=around.calibrate_only)
-        self.claim = claim
+        self.claim = claim_named(claim, self.limits)
         self.gate_alarm, self.sampler = Alarm(), Alarm()
-        self.workers = Workers()
+        self.workers, self.habits = Workers(), Habits()
         self.trial: Trial | None = None
         self.token_start = 0
         self.time_left_ns = self.limits.time_limit_ns
         self.is_recorded = False  # by a probe, which does not tell us when its read begins
-        self.has_warned = False
+        self.has_warned = self.has_given_seconds = False
         self._is_watched = around.watchdog if options.watchdog is None else options.watchdog
         self.watchdog = Watchdog(
             is_on=self._is_watched,
@@ -96,8 +97,8 @@ class Conductor:
                 yield self.trial
                 if self._final:  # its error was caught inside the loop
                     break
-                if not (self._failure or self.watchdog.decision or self.trial._measurement):
-                    raise self.trial._unmeasured()
+                if not (self._failure or self.watchdog.decision):
+                    self._require_the_protocol(self.trial)
                 instruction = self._settle(self.trial)
         except BaseException as error:
             if not is_finalizing():
@@ -130,6 +131,13 @@ class Conductor:
     def note_error(self, error: BaseException) -> None:
         """Remember it for the other ranks: the loop itself sees only that it was left."""
         self._error = self._error or printable(f"{type(error).__name__}: {error}", 200)
+
+    def _require_the_protocol(self, trial: Trial) -> None:
+        __tracebackhide__ = True
+        if not trial._measurement:
+            raise trial._unmeasured()
+        if self.limits.in_seconds and not self.has_given_seconds:
+            raise rules.seconds_unused(self.claim.name, "The loop never used trial.seconds.")
 
     def _watch(self) -> None:
         # A trial that is no slower than its plan, or than those before it, has not hung.
@@ -213,6 +221,7 @@ class Conductor:
         self._close_queues()
         self.workers.close()
         with unseen_by_loop_guards(), ExitStack() as parts:
+            parts.callback(self.habits.crew.close)
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
                 parts.callback(part.close)
         if self.watchdog.decision and self._final:

@@ -44,6 +44,7 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
     latency = fit.latency_of(evidence, passed=decision.verdict == PASS)
     per_task, overhead = fit.line(evidence)
     suspects = evidence.held if is_violation else deciding
+    was_sought = decision.cause and any(each.seen.stack_caught for each in evidence.diagnoses)
     return {
         "format_version": FORMAT_VERSION,
         "id": context.id,
@@ -73,7 +74,7 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
         "rank_count": max(1, len(context.devices)),
         "ranks": context.failed_ranks or (_held_ranks(suspects) if is_violation else []),
         "rank_settings": differences([device["environment"] for device in context.devices]),
-        "stack": decision.stack or (_stack(evidence) if is_violation else None),
+        "stack": decision.stack or (_stack(evidence) if is_violation or was_sought else None),
         "deciding": list(decision.deciding),
         "interruption": stored_interruption(evidence, decision),
         "limits": {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(limits).items()},

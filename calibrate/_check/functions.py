@@ -6,7 +6,8 @@ from typing_extensions import Unpack
 
 from calibrate._check.check import Check
 from calibrate._check.surroundings import Surroundings
-from calibrate._model.options import Keywords
+from calibrate._check.trial import LoopTrial
+from calibrate._model.options import AllKeywords, CommonKeywords, Keywords, PromptKeywords
 
 
 def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
@@ -19,7 +20,8 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
 
     Args:
         name: Tells this check from the project's others, in reports and profiles.
-        size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges.
+        size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges. Without it
+            or a gate, the loop injects `Trial.seconds`.
         gated: Hold the work with `Trial.hold` instead of sizing it.
         margin: The window to aim at, as a multiple of the read's latency. Default 10.
         trials: The clean windows in a row that a pass needs. Default 20.
@@ -65,21 +67,21 @@ def returns_early(name: str, **keywords: Unpack[Keywords]) -> Check:
     return Check(name, "returns-early", keywords, Surroundings.from_environment())
 
 
-def releases_gil(name: str, **keywords: Unpack[Keywords]) -> Check:
+def releases_gil(name: str, **keywords: Unpack[AllKeywords]) -> Check:
     """Check that other threads can run during a call.
 
         for trial in calibrate.releases_gil("compress", size=(1, 1 << 26)):
             trial.call(zlib.compress, os.urandom(trial.size))
 
     The call may hold the GIL for one part in `margin` of its time at a stretch. A hold of over
-    10 ms in every call is a violation whatever the size, which is optional. The arguments are
-    `does_not_wait`'s, but for `gated`.
+    `within` seconds (10 ms by default) that keeps coming back is a violation whatever the size,
+    which is optional. The other arguments are `does_not_wait`'s, but for `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "releases-gil", keywords, Surroundings.from_environment())
 
 
-def does_not_block_loop(name: str, **keywords: Unpack[Keywords]) -> Check:
+def does_not_block_loop(name: str, **keywords: Unpack[AllKeywords]) -> Check[LoopTrial]:
     """Check that the event loop stays free during a call, under asyncio, uvloop or trio.
 
         for trial in calibrate.does_not_block_loop("save", size=(1, 1 << 26)):
@@ -92,13 +94,58 @@ def does_not_block_loop(name: str, **keywords: Unpack[Keywords]) -> Check:
 
 
 def runs_concurrently(name: str, **keywords: Unpack[Keywords]) -> Check:
-    """Check that two activities overlap: at least half of the shorter one is hidden.
+    """Check that activities overlap: all take less than the longest plus half the shortest.
+
+        for trial in calibrate.runs_concurrently("pool"):
+            trial.at_once(*[partial(fetch, delay=trial.seconds)] * 6)
 
         for trial in calibrate.runs_concurrently("copy", size=(1, 1 << 20)):
             trial.together(lambda: compute(trial.size), lambda: transfer(trial.size))
 
-    Let both grow with the size, and take about as long as each other. The arguments are
+    Let each grow with the size, and take about as long as the others. The arguments are
     `does_not_wait`'s, but for `gated` and `margin`.
     """
     __tracebackhide__ = True
     return Check(name, "runs-concurrently", keywords, Surroundings.from_environment())
+
+
+def is_prompt(name: str, **keywords: Unpack[PromptKeywords]) -> Check:
+    """Check that a call, such as a cancel or a cache hit, does not sit out an injected delay.
+
+        for trial in calibrate.is_prompt("shutdown"):
+            task = asyncio.create_task(serve(delay=trial.seconds))
+            await trial.call(shut_down, task)
+
+    The call may take one part in `margin` of `Trial.seconds`, or else `within` seconds. It is made
+    up to a quarter of the way into the delay. There is no handle, so only a negative control shows
+    that the delay was in place. The other arguments are `does_not_wait`'s, but for `size` and
+    `gated`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "is-prompt", keywords, Surroundings.from_environment())
+
+
+def times_out(name: str, **keywords: Unpack[CommonKeywords]) -> Check:
+    """Check that a call takes as long as its timeout, within one part in `margin`.
+
+        for trial in calibrate.times_out("get"):
+            with pytest.raises(queue.Empty):
+                trial.call(jobs.get, True, trial.seconds)
+
+    The arguments are `does_not_wait`'s, but for `size` and `gated`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "times-out", keywords, Surroundings.from_environment())
+
+
+def does_not_spin(name: str, **keywords: Unpack[CommonKeywords]) -> Check:
+    """Check that the process's CPU time during a wait is under one part in `margin` of it.
+
+        for trial in calibrate.does_not_spin("poll"):
+            trial.call(poller.wait, trial.seconds)
+
+    All its threads count, and no other process. The arguments are `does_not_wait`'s, but for
+    `size` and `gated`.
+    """
+    __tracebackhide__ = True
+    return Check(name, "does-not-spin", keywords, Surroundings.from_environment())

@@ -109,8 +109,8 @@ class Leader:
         return {
             "test": self._context.test,
             "loop": self._context.name,
-            "claim": self._experiment.claim.name,
-            "knobs": list(self._options.knobs or ()),
+            "claim": self._experiment.evidence.claim.name,
+            "knobs": ["seconds"] if limits.in_seconds else list(self._options.knobs or ()),
             "smallest": list(limits.smallest),
             "largest": list(limits.largest),
             "gated": limits.gated,

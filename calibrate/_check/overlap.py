@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Optional
+from collections.abc import Mapping
+from typing import Any, Optional
 
 from typing_extensions import Unpack
 
 from calibrate._check.check import Check
 from calibrate._check.surroundings import Surroundings
-from calibrate._model.options import Keywords
+from calibrate._check.trial import LoopTrial
+from calibrate._model.options import AllKeywords, CommonKeywords, Keywords, PromptKeywords
 
 
 class Overlap:
@@ -37,24 +39,41 @@ class Overlap:
         __tracebackhide__ = True
         return self._check(name, "returns-early", keywords)
 
-    def releases_gil(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+    def releases_gil(self, name: Optional[str] = None, **keywords: Unpack[AllKeywords]) -> Check:
         """Other threads can run during a call. See `calibrate.releases_gil`."""
         __tracebackhide__ = True
         return self._check(name, "releases-gil", keywords)
 
     def does_not_block_loop(
-        self, name: Optional[str] = None, **keywords: Unpack[Keywords]
-    ) -> Check:
+        self, name: Optional[str] = None, **keywords: Unpack[AllKeywords]
+    ) -> Check[LoopTrial]:
         """The event loop stays free during a call. See `calibrate.does_not_block_loop`."""
         __tracebackhide__ = True
         return self._check(name, "does-not-block-loop", keywords)
 
     def runs_concurrently(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
-        """Two activities overlap. See `calibrate.runs_concurrently`."""
+        """Activities overlap. See `calibrate.runs_concurrently`."""
         __tracebackhide__ = True
         return self._check(name, "runs-concurrently", keywords)
 
-    def _check(self, name: str | None, claim: str, keywords: Keywords) -> Check:
+    def is_prompt(self, name: Optional[str] = None, **keywords: Unpack[PromptKeywords]) -> Check:
+        """A call does not sit out an injected delay. See `calibrate.is_prompt`."""
+        __tracebackhide__ = True
+        return self._check(name, "is-prompt", keywords)
+
+    def times_out(self, name: Optional[str] = None, **keywords: Unpack[CommonKeywords]) -> Check:
+        """A call takes as long as its timeout. See `calibrate.times_out`."""
+        __tracebackhide__ = True
+        return self._check(name, "times-out", keywords)
+
+    def does_not_spin(
+        self, name: Optional[str] = None, **keywords: Unpack[CommonKeywords]
+    ) -> Check:
+        """A wait uses next to no CPU time. See `calibrate.does_not_spin`."""
+        __tracebackhide__ = True
+        return self._check(name, "does-not-spin", keywords)
+
+    def _check(self, name: str | None, claim: str, keywords: Mapping[str, Any]) -> Check[Any]:
         __tracebackhide__ = True
         name = f"#{len(self._checks) + 1}" if name is None else name
         self._checks.append(Check(name, claim, keywords, self._surroundings))

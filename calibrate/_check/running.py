@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NoReturn, Protocol
 
 from calibrate._engine.claim import Claim
+from calibrate._measure.attempt import Habits
 from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.workers import Workers
 from calibrate._model.limits import Limits
@@ -22,9 +23,11 @@ class RunningCheck(Protocol):
     time_left_ns: float
     is_recorded: bool
     has_warned: bool
+    has_given_seconds: bool
     gate_alarm: Alarm
     sampler: Alarm
     workers: Workers
+    habits: Habits
     watchdog: Watchdog
 
     @property

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any, Optional
+from typing import TYPE_CHECKING, Any, Optional, overload
 
-from calibrate._check import recorded, tokens
+from typing_extensions import Unpack
+
+from calibrate._check import recorded, rules, tokens
 from calibrate._check.running import RunningCheck
+from calibrate._check.typed import Arguments, T, Values
 from calibrate._claims import GATED_CLAIMS
 from calibrate._device.identity import Hardware
-from calibrate._measure import blocking, call, gil
+from calibrate._measure import blocking, call, culprits, gil, pauses
+from calibrate._measure.at_once import MOST_FUNCTIONS, at_once
 from calibrate._measure.attempt import Attempt, Setting
 from calibrate._measure.during import During
 from calibrate._measure.gate import Gate
 from calibrate._measure.throughout import throughout
+from calibrate._measure.timed_call import timed_call
 from calibrate._measure.together import together
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Launch, Measurement, Read
@@ -28,38 +34,41 @@ from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 from calibrate._support.warnings import warn
 
-# The claims for which `call` runs beside a heartbeat. For any other, it launches work.
+# The claims for which `call` runs beside a heartbeat, and those for which it is timed alone, with
+# the witness that finds its guilty line. For any other, it launches work.
 _HEARTBEATS = {"releases-gil": gil.watch_the_gil, "does-not-block-loop": blocking.watch_the_loop}
+_WITNESSES: dict[str, type[culprits.Witness]] = {
+    "is-prompt": culprits.Holdup,
+    "times-out": culprits.Holdup,
+    "does-not-spin": culprits.BusyLine,
+}
 
 
 class Trial:
-    """One turn of a check's loop: set up work of `size`, and take exactly one measurement.
+    """One turn of a check's loop: set up work of `size` or `seconds`, and take one measurement.
 
-    | Claim                                   | Measurement                        |
-    | `does_not_wait`                         | `throughout`, `during` or `record` |
-    | `waits`                                 | `during` or `record`               |
-    | `returns_early`, `releases_gil`,        | `call`                             |
-    | `does_not_block_loop`                   |                                    |
-    | `runs_concurrently`                     | `together`                         |
+    | Claim               | Measurement                        |
+    | `does_not_wait`     | `throughout`, `during` or `record` |
+    | `waits`             | `during` or `record`               |
+    | `runs_concurrently` | `at_once` or `together`            |
+    | Every other         | `call`                             |
 
     Any other measurement, a second one, or none raises `UsageError`. An exception inside a
     measurement, Ctrl-C included, drains the work and surfaces unchanged. Otherwise the work's own
     exception surfaces there. The garbage collector is paused while anything is timed.
 
     Attributes:
-        size: The size to launch: an integer, or a dict of them where the check's `size` is a dict.
         token: Unique in the check, and small enough for float32 to hold. See `verify`.
         idle: Whether the read is to be made with nothing in flight. Only `record` leaves it to you.
         lead_ns: How long to sleep between the launch and the read. The same.
     """
 
-    size: Any
     token: int
     idle: bool
     lead_ns: int
 
     def __init__(self, check: RunningCheck, request: Request, number: int) -> None:
-        self.size = check.options.shown(request.size)
+        self._size = check.options.shown(request.size)
         self.token = tokens.token_of(check.token_start, number)
         self.idle, self.lead_ns = request.idle, request.lead_ns
         self._check, self._request, self._number = check, request, number
@@ -70,13 +79,61 @@ class Trial:
         self._began = self._held = clock()
 
     def __repr__(self) -> str:
-        return f"<Trial {self._number}: size={self.size}, token={self.token}, idle={self.idle}>"
+        return f"<Trial {self._number}: size={self._size}, token={self.token}, idle={self.idle}>"
+
+    @property
+    def size(self) -> Any:
+        """The size to launch: an integer, or a dict of them where the check's `size` is a dict."""
+        __tracebackhide__ = True
+        if self._check.limits.in_seconds:
+            raise rules.seconds_unused(self._check.claim.name, "This check has no trial.size.")
+        return self._size
+
+    @size.setter
+    def size(self, size: Any) -> None:
+        self._size = size
+
+    @property
+    def seconds(self) -> float:
+        """The delay to inject, in whole milliseconds from 1 ms to `max_window`.
+
+        `is_prompt`, `times_out` and `does_not_spin` use it. So do `does_not_wait`, `waits`,
+        `returns_early` and `runs_concurrently` when given no size and no gate.
+        """
+        __tracebackhide__ = True
+        check = self._check
+        if not check.limits.in_seconds:
+            raise rules.no_seconds(check.claim.name, gated=check.limits.gated)
+        check.has_given_seconds = True
+        return self._request.size[0] / 1000
+
+    @overload
+    def throughout(
+        self,
+        handle: Any,
+        read: Callable[[Unpack[Arguments]], Awaitable[T] | Future[T]],
+        *args: Unpack[Arguments],
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+        started: Optional[HandleFunction] = None,
+    ) -> Values[T]: ...
+
+    @overload
+    def throughout(
+        self,
+        handle: Any,
+        read: Callable[[Unpack[Arguments]], T],
+        *args: Unpack[Arguments],
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+        started: Optional[HandleFunction] = None,
+    ) -> Values[T]: ...
 
     def throughout(
         self,
         handle: Any,
-        read: Callable[..., Any],
-        *args: Any,
+        read: Callable[[Unpack[Arguments]], Any],
+        *args: Unpack[Arguments],
         done: Optional[HandleFunction] = None,
         wait: Optional[HandleFunction] = None,
         started: Optional[HandleFunction] = None,
@@ -122,10 +179,31 @@ class Trial:
         __tracebackhide__ = True
         return During(adapt(handle, done, wait, started), self._setting("during"))
 
+    @overload
+    def call(self, function: Callable[[Unpack[Arguments]], T], *args: Unpack[Arguments]) -> T: ...
+
+    @overload
     def call(
         self,
-        function: Callable[..., Any],
-        *args: Any,
+        function: Callable[[Unpack[Arguments]], object],
+        *args: Unpack[Arguments],
+        done: Optional[HandleFunction] = None,
+        wait: Callable[[Any], Coroutine[Any, Any, object]],
+    ) -> Awaitable[Any]: ...
+
+    @overload
+    def call(
+        self,
+        function: Callable[[Unpack[Arguments]], T],
+        *args: Unpack[Arguments],
+        done: Optional[HandleFunction] = None,
+        wait: Optional[HandleFunction] = None,
+    ) -> T: ...
+
+    def call(
+        self,
+        function: Callable[[Unpack[Arguments]], Any],
+        *args: Unpack[Arguments],
         done: Optional[HandleFunction] = None,
         wait: Optional[HandleFunction] = None,
     ) -> Any:
@@ -136,11 +214,13 @@ class Trial:
         Give keyword arguments with `functools.partial`. Under `returns_early` the result is the
         handle of the work, which is then drained; `done` and `wait` are as for `during`. Await
         this for a coroutine function, for a handle that belongs to an event loop, and always
-        under `does_not_block_loop`.
+        under `does_not_block_loop`. Under `is_prompt`, `times_out` and `does_not_spin`, a call
+        that raises is still measured, and its error surfaces unchanged.
         """
         __tracebackhide__ = True
         attempt, bound = self._attempt("call", function), partial(function, *args)
-        if not (heartbeat := _HEARTBEATS.get(self._check.claim.name)):
+        claim = self._check.claim.name
+        if claim not in _HEARTBEATS and claim not in _WITNESSES:
             adapter = partial(adapt, done=done, wait=wait, started=None)
             return attempt.run(call.launch(attempt, bound, adapter))
         if done or wait:
@@ -148,7 +228,32 @@ class Trial:
                 f"done= and wait= are for returns_early. {self._claim_name} measures the call"
                 " itself, so let the function wait for whatever it starts."
             )
-        return attempt.run(heartbeat(attempt, bound))
+        if claim in _WITNESSES:
+            return pauses.run(timed_call(attempt, bound, _WITNESSES[claim]))
+        return attempt.run(_HEARTBEATS[claim](attempt, bound))
+
+    @overload
+    def at_once(self, *functions: Callable[[], Awaitable[T]]) -> Values[T]: ...
+
+    @overload
+    def at_once(self, *functions: Callable[[], T]) -> Values[T]: ...
+
+    def at_once(self, *functions: Callable[[], Any]) -> Any:
+        """Run 2 to 256 functions that do the work themselves, and return their results as a list.
+
+            trial.at_once(*[partial(fetch, delay=trial.seconds)] * 6)
+
+        Each runs in a thread, or in a task if it is a coroutine function; then await this. They
+        may be called several times, and alone too, so none may wait for another. The trial is
+        clean when all take less than the longest alone plus half the shortest.
+        """
+        __tracebackhide__ = True
+        attempt = self._attempt("at_once", *functions)
+        if not 2 <= len(functions) <= MOST_FUNCTIONS:
+            raise UsageError(
+                f"at_once() takes 2 to {MOST_FUNCTIONS} functions, and was given {len(functions)}."
+            )
+        return attempt.run(at_once(attempt, functions))
 
     def together(
         self,
@@ -164,7 +269,7 @@ class Trial:
 
         Each is called several times, and its work drained. `done` and `wait` are as for `during`,
         and serve both handles. Await this if either is a coroutine function, or if its handle
-        belongs to an event loop.
+        belongs to an event loop. For functions that do the work themselves, see `at_once`.
         """
         __tracebackhide__ = True
         attempt = self._attempt("together", first, second)
@@ -285,7 +390,7 @@ class Trial:
 
     @property
     def _claim_name(self) -> str:
-        return self._check.claim.name.replace("-", "_")
+        return rules.function_name(self._check.claim.name)
 
     @property
     def _measurements(self) -> str:
@@ -306,9 +411,11 @@ class Trial:
         for function in functions:
             if not callable(function):
                 getattr(function, "close", bool)()  # a coroutine, which would warn as well
+                is_list = method == "at_once" and isinstance(function, (list, tuple))
+                advice = "Unpack it with *." if is_list else "Leave the call itself to it."
                 raise UsageError(
                     f"{method}() takes a function to call, and was given a"
-                    f" {type(function).__name__}. Leave the call itself to it."
+                    f" {type(function).__name__}. {advice}"
                 )
         return Attempt(setting, Place(sys._getframe(2)))
 
@@ -328,6 +435,7 @@ class Trial:
             check.sampler,
             check.run_queue(),
             check.workers,
+            check.habits,
             check.watchdog,
             reserve=self._reserve,
             meet=self._meet,
@@ -369,3 +477,19 @@ class Trial:
 
     def _deliver(self, seen: Measurement) -> None:
         self._measurement = seen
+
+
+class LoopTrial(Trial):
+    """For type checkers: under `does_not_block_loop`, even a plain function's `call` is awaited."""
+
+    if TYPE_CHECKING:
+
+        @overload  # type: ignore[override, no-overload-impl]
+        def call(
+            self, function: Callable[[Unpack[Arguments]], Awaitable[T]], *args: Unpack[Arguments]
+        ) -> Coroutine[Any, Any, T]: ...
+
+        @overload
+        def call(
+            self, function: Callable[[Unpack[Arguments]], T], *args: Unpack[Arguments]
+        ) -> Coroutine[Any, Any, T]: ...

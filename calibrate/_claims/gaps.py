@@ -4,37 +4,31 @@ from __future__ import annotations
 
 from statistics import median
 
+from calibrate._claims import planted
+from calibrate._claims.witness import another_look
 from calibrate._engine.claim import CLEAN, ROOM, SEEN, SLOW, STALLED, VOID, Aim, Claim, Figures
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import Judged
 from calibrate._engine.levels import RECENT
 from calibrate._engine.suspicion import above_the_controls, compared_controls
+from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats
 from calibrate._model.request import CALIBRATION, CONTROL, DIAGNOSIS, EVIDENCE, Request, Size
-from calibrate._model.units import MS, US
+from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
 
-_PLANTED_SEEN, _PLANTED_MISSED = "planted-seen", "planted-missed"
-
-_FINEST_TOLERANCE_NS = 350 * US  # a shorter hold can fall between two beats
+_STALL_NS = 10 * MS  # a longer gap is a fault in itself, however long the call
 _LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
 _LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
-_PLANTED_OVER_NS = 250 * US  # a planted fault exceeds the tolerance by a beat at the least
-_SAME_TOLERANCE = 1.3  # one planted fault speaks for tolerances down to this much finer
-_MISSES_PER_TOLERANCE = 3  # of a planted fault, before the window is lengthened
-_LENGTHENING = 2.5
-_MOST_MISSES = 18  # by then the tolerance has been at its widest for two rounds
 _BUSY_SHARE = 1 / 4  # of a call, in CPU time; the heartbeat alone takes less
-_WITNESSES = 3  # tries to catch the guilty line
 
 
 class HeartbeatClaim(Claim):
     measured_by = ("call",)
 
-    def __init__(self, stall_ns: float = 10 * MS) -> None:
-        """A gap longer than `stall_ns` is a fault in itself, however long the call."""
-        self.innocent_ns = stall_ns
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.innocent_ns = limits.within_ns or _STALL_NS
 
     def figures(self, seen: Beats, request: Request) -> Figures:
         window = max(1, seen.call_ns - seen.call_queued_ns)
@@ -43,12 +37,8 @@ class HeartbeatClaim(Claim):
             CLEAN, CLEAN, seen.gap_ns, seen.gap_ns, window, end, seen.span_ns, excused
         )
         is_slow = figures.net_ns > request.tolerance_ns
-        if request.planted_ns:
-            is_seen = is_slow or not seen.can_be_held
-            return figures._replace(
-                standing=CLEAN if is_seen else VOID,  # so that a rank that missed it prevails
-                outcome=_PLANTED_SEEN if is_seen else _PLANTED_MISSED,
-            )
+        if request.phase == DIAGNOSIS and request.planted_ns:
+            return planted.judged(figures, is_seen=is_slow or not seen.can_be_held)
         if is_slow:
             return figures._replace(
                 standing=SLOW, outcome=SLOW, to_the_end=2 * figures.net_ns > window
@@ -68,7 +58,9 @@ class HeartbeatClaim(Claim):
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         sized = evidence.limits.sized
-        tolerance = self._tolerance(evidence, aim.window_ns) if sized else self.innocent_ns
+        # No window is left that could dwarf a gap, and `within` asks that it be tolerated.
+        is_share = sized and not (aim.at_limit and self.limits.within_ns)
+        tolerance = self._tolerance(evidence, aim.window_ns) if is_share else self.innocent_ns
         return Request(
             evidence.size,
             EVIDENCE,
@@ -85,39 +77,30 @@ class HeartbeatClaim(Claim):
         # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
         takes_a_core = any(seen.cpu_ns > _BUSY_SHARE * seen.call_ns for seen in recent[-2:])
         crowded = takes_a_core and recent[-1].queued_ns is None
-        return Request(subject.size, CONTROL, idle=True, lead_ns=round(as_long), crowded=crowded)
+        return Request(
+            subject.size,
+            CONTROL,
+            idle=True,
+            lead_ns=round(as_long),
+            crowded=crowded,
+            planted_ns=_tolerated_hold(evidence),
+        )
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        """No trial is clean until the heartbeat has reported a fault just over its tolerance."""
-        tolerance, seen = subject.tolerance_ns, _planted(evidence, _PLANTED_SEEN)
-        is_proven = any(t.request.tolerance_ns <= _SAME_TOLERANCE * tolerance for t in seen)
-        if is_proven or subject.bar_ns:  # a bet follows real gaps that the heartbeat has reported
-            return None
-        planted = round(max(ROOM * tolerance, tolerance + _PLANTED_OVER_NS))
-        smallest = evidence.limits.smallest
-        return Request(smallest, DIAGNOSIS, idle=True, planted_ns=planted, tolerance_ns=tolerance)
+        return planted.fault_to_see(evidence, subject)
 
     def least_window(self, evidence: Evidence) -> float:
         if not evidence.limits.sized:
             return 0.0
-        lengthenings = len(_planted(evidence, _PLANTED_MISSED)) // _MISSES_PER_TOLERANCE
-        finest = min(_FINEST_TOLERANCE_NS * _LENGTHENING**lengthenings, self.innocent_ns)
-        return evidence.limits.margin * finest
+        return evidence.limits.margin * planted.finest_tolerance(evidence)
 
     def broken(self, evidence: Evidence) -> Decision | None:
-        missed = _planted(evidence, _PLANTED_MISSED)
-        if len(missed) >= _MOST_MISSES:
-            return self._blind(missed[-1])
+        if blind := planted.blindness(evidence, "stall", "the heartbeat"):
+            return blind
         return self._bystander(evidence) if evidence.slow else None
 
     def witness(self, evidence: Evidence) -> Request | None:
-        """Looking for the line changes the gap, so it takes a trial of its own."""
-        looks = [each for each in evidence.diagnoses if each.request.witness_ns]
-        rarity = max(1, len(evidence.level.subjects) // len(evidence.held))
-        if len(looks) >= _WITNESSES * rarity or any(each.seen.stack_caught for each in looks):
-            return None
-        last = evidence.held[-1]
-        return Request(last.request.size, DIAGNOSIS, witness_ns=round(last.figures.net_ns / 2))
+        return another_look(evidence, evidence.held[-1].figures.net_ns / 2)
 
     def violation_notes(self, evidence: Evidence) -> list[str]:
         looks = [each.seen for each in evidence.diagnoses if each.request.witness_ns]
@@ -143,16 +126,7 @@ class HeartbeatClaim(Claim):
 
     def _tolerance(self, evidence: Evidence, window_ns: float) -> float:
         """Never more than a stall, which a longer window must not dilute."""
-        return min(max(window_ns / evidence.limits.margin, _FINEST_TOLERANCE_NS), self.innocent_ns)
-
-    def _blind(self, missed: Judged) -> Decision:
-        return failure(
-            "instrument-blind",
-            f"A planted stall of {duration(missed.request.planted_ns)} showed as a gap of only"
-            f" {duration(missed.figures.net_ns)}, so the heartbeat would miss a real one too.",
-            (missed.figures.net_ns, missed.request.tolerance_ns, NS),
-            "Run without anything that patches the clock, sleep or threads, and with a core free.",
-        )
+        return min(max(window_ns / evidence.limits.margin, planted.FINEST_NS), self.innocent_ns)
 
     def _bystander(self, evidence: Evidence) -> Decision | None:
         """Controls keep stalling, and in a window long enough to show more, so do the calls."""
@@ -190,5 +164,8 @@ def _was_away(seen: Beats, request: Request) -> bool:
     return seen.absent_ns > max(absence, request.tolerance_ns)
 
 
-def _planted(evidence: Evidence, outcome: str) -> list[Judged]:
-    return [each for each in evidence.diagnoses if each.outcome == outcome]
+def _tolerated_hold(evidence: Evidence) -> int:
+    """A control holds for as long as a clean call does, or a stall would lift only the calls."""
+    gaps = [t.figures.net_ns for t in evidence.level.trials[-2 * RECENT :] if t.standing == CLEAN]
+    typical = round(median(gaps or [0]))
+    return typical if typical > planted.FINEST_NS else 0

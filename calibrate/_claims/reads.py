@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import Any
 
-from calibrate._claims import placement, read_costs
+from calibrate._claims import ended_by_the_read, placement, read_costs
 from calibrate._claims.no_overlap import why_no_overlap
 from calibrate._claims.read_costs import Cost, own_cost
 from calibrate._engine.claim import HIDDEN, MISSED, ROOM, SEEN, Aim, Claim, Finding
@@ -67,7 +67,8 @@ class ReadClaim(Claim):
         # A gate's deadline needs only a rough cost.
         needed = OUTVOTE_A_STALL if evidence.limits.gated else _IDLE_BASELINE
         if len(idle) < (1 if confirms else needed):
-            return Request(evidence.limits.smallest, BASELINE, idle=True)
+            patience = ended_by_the_read.patience_ns(evidence)
+            return Request(evidence.limits.smallest, BASELINE, idle=True, patience_ns=patience)
         return None
 
     def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
@@ -112,6 +113,9 @@ class ReadClaim(Claim):
         if read_costs.is_known(evidence):
             return None
         return Request(evidence.size, CONTROL, idle=True)
+
+    def broken(self, evidence: Evidence) -> Finding:
+        return ended_by_the_read.read_ends_the_work(evidence)
 
     def why_void(self, evidence: Evidence) -> Finding:
         return why_no_overlap(evidence)

@@ -106,7 +106,7 @@ def _chance(evidence: Evidence, subject: Request, control: Request) -> float:
         return won + (1 - chance) * control_rate * math.log(payoff(chance, is_control=True))
 
     subject_cost = max(subject.hold_ns, evidence.level.span_ns)
-    control_cost = control.lead_ns + evidence.levels[control.size].span_ns
+    control_cost = control.lead_ns + control.sleep_ns + evidence.levels[control.size].span_ns
 
     def cost(chance: float) -> float:
         return (chance * subject_cost + (1 - chance) * control_cost) / growth(chance)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
-from calibrate._model.limits import Calibration
+from calibrate._model.limits import Calibration, Limits
 from calibrate._model.request import Request, Size
 from calibrate._model.verdicts import Decision
 
@@ -58,7 +58,7 @@ class Aim(NamedTuple):
 @dataclass(frozen=True)
 class Words:
     passed: str
-    violated: str  # both may use {count}, {delay}, {window}, {share}, {rest} and {idle}
+    violated: str  # both may use {count}, {delay}, {window}, {share}, {rest}, {idle} and `terms`
     slow: str  # as in "3 of 9 reads were slow"
     question: str  # as in "This says nothing about whether the read waits"
     control: str  # as in "20 controls (reads with nothing in flight)"
@@ -66,6 +66,7 @@ class Words:
     suspect: str  # a noun for what is timed
     work: str  # and for what makes the window
     delay: str = "delay"  # a noun for the delay, which also heads its column
+    window_is_injected: bool = False  # if so, a table shows the call's time in its place
 
 
 class Claim(ABC):
@@ -73,6 +74,13 @@ class Claim(ABC):
     words: Words
     measured_by: tuple[str, ...]  # methods of `Trial`
     innocent_ns: float  # the longest delay that correct work may cause by itself
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+
+    def as_measured(self, first: Any) -> Claim:
+        """The claim to go on with, once the first trial has shown how the loop measures."""
+        return self
 
     # Judging.
 
@@ -126,7 +134,7 @@ class Claim(ABC):
 
     # Its doubts.
 
-    def broken(self, evidence: Evidence) -> Decision | None:
+    def broken(self, evidence: Evidence) -> Finding:
         """A reason why no verdict can come of this experiment."""
         return None
 
@@ -151,6 +159,10 @@ class Claim(ABC):
     def witness(self, evidence: Evidence) -> Request | None:
         """A trial that would only add to a violation's message."""
         return None
+
+    def terms(self, trials: Sequence[Judged]) -> dict[str, object]:
+        """More figures for its `words`, from the trials that decided."""
+        return {}
 
     def pass_notes(self, evidence: Evidence) -> list[str]:
         return []

@@ -128,6 +128,7 @@ def _fill(words: str, evidence: Evidence, trials: Sequence[Judged]) -> str:
         share=f"{share(trials):.0%}",
         rest=f"{1 - share(trials):.0%}",
         idle=duration(trials[-1].request.own_ns or evidence.idle_latency_ns),
+        **evidence.claim.terms(trials),
     )
 
 

@@ -17,6 +17,7 @@ from calibrate._model.verdicts import Decision
 
 LONGEST_QUEUEING_NS = 200 * MS  # well past scheduler time slices and CPU quota periods
 _CLEARLY_LONGER = 1.25  # than the smallest size's window, in spite of jitter
+_SURELY_INJECTED_NS = MS / 2  # of the shortest delay; not all, so that a longer one is tried too
 
 
 class Ledger(Protocol):
@@ -47,6 +48,8 @@ class Evidence:
         self._ledgers: dict[type[Ledger], Any] = {}
 
     def add(self, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
+        if not self.trials:
+            self.claim = self.claim.as_measured(by_rank[0])
         trial = judge(self.claim, len(self.trials) + 1, request, by_rank, elapsed_ns)
         self.trials.append(trial)
         self.tally.add(trial)
@@ -109,7 +112,7 @@ class Evidence:
             for size, level in self.levels.items()
             if level.window_ns > _CLEARLY_LONGER * window and not other_knobs and size[0] > least
         ]
-        return min(slopes, default=0.0) * least
+        return min(slopes, default=_SURELY_INJECTED_NS * self.limits.in_seconds) * least
 
     @property
     def clean_latency_ns(self) -> float:

@@ -14,7 +14,7 @@ from calibrate._model.verdicts import Decision
 
 class Experiment:
     def __init__(self, claim: Claim, limits: Limits) -> None:
-        self.claim, self.limits = claim, limits
+        self.limits = limits
         self.evidence = Evidence(claim, limits)
         self.profile: Calibration | None = None
         self.decision: Decision | None = None

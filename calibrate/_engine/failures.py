@@ -22,6 +22,7 @@ _LOST_STAKE = 1e-4  # four held controls more than the held subjects make up for
 _HELD_CONTROLS_IN_A_ROW = 16  # more than a burst of stalls
 _PROMISING_STAKE = 5  # too much to pass over, if too little to convict
 _TRIED_GROWTH = 8  # a size this many times the smallest should have shown in the window
+_NEARLY_THE_LONGEST = 4  # an injected delay within this factor of max_window
 
 _QUIETER = "Run on a quieter machine"
 
@@ -177,7 +178,10 @@ def _controls_are_as_slow(evidence: Evidence) -> Decision:
 
 def size_made_no_difference(evidence: Evidence) -> bool:
     is_flat = evidence.level.window_ns < 2 * evidence.smallest.window_ns
-    is_last = evidence.size == evidence.limits.largest or len(evidence.size) > 1
+    size, limits = evidence.size, evidence.limits
+    is_last = size == limits.largest or len(size) > 1
+    if limits.in_seconds:  # the longest is planned well under max_window
+        is_last = _NEARLY_THE_LONGEST * size[0] >= limits.largest[0]
     return is_flat and is_last and size_has_grown(evidence)
 
 
@@ -186,21 +190,27 @@ def size_has_grown(evidence: Evidence) -> bool:
     return any(now >= _TRIED_GROWTH * smallest for smallest, now in knobs)
 
 
+def knob_name(evidence: Evidence) -> str:
+    return "trial.seconds" if evidence.limits.in_seconds else "trial.size"
+
+
 def _limited(
     evidence: Evidence, found: str, figures: tuple[float, float, str], *, is_flat: bool
 ) -> Decision:
     limits, words = evidence.limits, evidence.claim.words
+    knob = knob_name(evidence)
     if is_flat:
         return failure(
             "size-has-no-effect",
-            f"The window does not grow with the size, and is {found}.",
+            f"The window does not grow with {knob}, and is {found}.",
             figures,
-            f"See that trial.size reaches the {words.work}, and that no compiler folds it away.",
+            f"See that {knob} reaches the {words.work}, and that no cache answers for it"
+            f"{'' if limits.in_seconds else ' or compiler folds it away'}.",
         )
-    advice = f"Raise max_window, or make the {words.suspect} cheaper and independent of trial.size."
+    advice = f"Raise max_window, or make the {words.suspect} cheaper and independent of {knob}."
     if not limits.sized:
         advice = f"{_QUIETER}, or let the {words.work} grow with trial.size and pass size=."
-    elif evidence.size == limits.largest:
+    elif evidence.size == limits.largest and not limits.in_seconds:
         advice = "A larger size would settle it: raise the largest, or give each unit more work."
     summary = f"The longest window that the limits allow is {found}."
     return failure("size-limit", summary, figures, advice)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
 from calibrate._measure import event_loops, pauses
+from calibrate._measure.crew import Crew
 from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.event_loops import Undoing
 from calibrate._measure.gate import Gate
@@ -34,6 +35,16 @@ T = TypeVar("T")
 _WORTH_SAMPLING_NS = 1 * MS  # in a briefer read, waking the sampler would be a large part of it
 
 
+@dataclass
+class Habits:
+    """What a check's earlier trials have shown of the user's functions, for the later ones."""
+
+    is_awaited: bool = False  # the timed call is, though it may be no coroutine function
+    in_tasks: set[int] = field(default_factory=set)  # those of `at_once` that are awaited...
+    extremes: tuple[int, ...] = ()  # ...the ones that last ended first and last...
+    crew: Crew = field(default_factory=Crew)  # ...and the threads for the plain ones
+
+
 class Setting(NamedTuple):
     """The trial that a measurement belongs to."""
 
@@ -46,6 +57,7 @@ class Setting(NamedTuple):
     sampler: Alarm
     queue: RunQueue
     workers: Workers
+    habits: Habits
     watchdog: Watchdog
     reserve: Callable[[], None]  # raises unless this is the trial's one measurement
     meet: Callable[[Handle], None]
@@ -61,6 +73,7 @@ class Attempt:
         self.queue = setting.queue
         self.while_timing: Undoing = []
         self.lines: stack.Lines = []  # where a sample found the suspect stuck
+        self.cancellation: BaseException | None = None  # put off until the measurement has ended
         self._until_drained: Undoing = []
         self._drains: list[Drain] = []
         self._sampling = False
@@ -72,10 +85,15 @@ class Attempt:
     def guard(self, procedure: Pauses[T]) -> Pauses[T]:
         __tracebackhide__ = True
         try:
-            return (yield from procedure)
+            result = yield from procedure
+            if self.cancellation and self.setting.watchdog.decision:
+                raise self.cancellation
         except BaseException as error:
             yield from self.abandon(error)
             raise
+        if self.cancellation:
+            raise self.cancellation
+        return result
 
     def become_async(self) -> Pauses[None]:
         __tracebackhide__ = True

@@ -29,7 +29,6 @@ _FIRST_CALL_NS = 6 * MS
 _LOOKS = 4  # at the clock, in the time that the witness lets a beat be late
 # Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
 _SWITCH_NS = 200 * US
-_DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 
 
@@ -141,10 +140,7 @@ class _Witness:
 
     def _look(self) -> None:
         place = self._attempt.place
-        lines = stack.lines_of(place.thread)
-        dispatch = [n for n, line in enumerate(lines) if line.module.startswith(_DISPATCHERS)]
-        # What follows the loop's own frames is a callback, or a task: the call's or another.
-        running = place.running() or lines[max(dispatch, default=len(lines)) + 1 :]
+        running = place.running() or stack.dispatched(stack.lines_of(place.thread))
         if stack.users_own(running) and not running[-1].module.startswith("calibrate._measure"):
             self._seen = running
         else:

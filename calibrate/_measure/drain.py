@@ -41,6 +41,10 @@ class Drain:
             self.tried = True
             raise self._never_ended()
 
+    def ends_within(self, patience_ns: int) -> Pauses[bool]:
+        yield from self._pause_until_done(min(clock() + patience_ns, self._deadline))
+        return bool(self._handle.done())
+
     def hurry(self) -> None:
         """The test is failing, perhaps by its own timeout. Wait only for work as planned."""
         self._deadline = min(self._deadline, clock() + self._longest_ns)
@@ -51,7 +55,10 @@ class Drain:
         if self.tried:
             return
         handle = self._handle
-        yield from self._pause_until_done()
+        deadline = self._deadline
+        if self._may_test_flag():
+            deadline = min(clock() + self._longest_ns, (clock() + deadline) / 2)
+        yield from self._pause_until_done(deadline)
         self.tried = True
         if not handle.done():
             if not self._may_test_flag():
@@ -66,10 +73,8 @@ class Drain:
     def _may_test_flag(self) -> bool:
         return not (self._handle.vouched or self._is_async)
 
-    def _pause_until_done(self) -> Pauses[None]:
-        handle, deadline = self._handle, self._deadline
-        if self._may_test_flag():
-            deadline = min(clock() + self._longest_ns, (clock() + deadline) / 2)
+    def _pause_until_done(self, deadline: float) -> Pauses[None]:
+        handle = self._handle
         seconds = min(max(0.0, deadline - clock()), _A_DAY_NS) / 1e9
         if handle.task is not None and not handle.done():
             import asyncio

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Union
@@ -31,6 +31,7 @@ class Asyncio:
         self.coroutine = task.get_coro()
         self.cancel = partial(self._loop.call_soon_threadsafe, task.cancel)
         self.sleep: Callable[[float], Awaitable[None]] = sys.modules["asyncio"].sleep
+        self.cancelled: type[BaseException] = sys.modules["asyncio"].CancelledError
         self.call_soon: Callable[[Callable[[], object]], object] = self._loop.call_soon_threadsafe
 
     def keeps_real_time(self) -> bool:
@@ -42,6 +43,10 @@ class Asyncio:
 
     def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
         """Not needed here: what `call_soon` queues during a step runs before that task's next."""
+
+    async def run_all(self, functions: Sequence[Callable[[], Awaitable[None]]]) -> None:
+        """Each in a task of its own."""
+        await sys.modules["asyncio"].gather(*(function() for function in functions))
 
     def tasks(self) -> list[Any]:
         """The outermost coroutine of each. Any thread may ask."""
@@ -58,6 +63,7 @@ class Trio:
         self.coroutine = task.coro
         self.cancel = None  # only a scope can be cancelled
         self.sleep: Callable[[float], Awaitable[None]] = self._trio.sleep
+        self.cancelled: type[BaseException] = self._trio.Cancelled
         token = self._trio.lowlevel.current_trio_token()
         self.call_soon: Callable[[Callable[[], object]], object] = token.run_sync_soon
         self._root = self._trio.lowlevel.current_root_task()
@@ -81,6 +87,11 @@ class Trio:
         instrument = Instrument()
         self._trio.lowlevel.add_instrument(instrument)
         until.append(partial(self._trio.lowlevel.remove_instrument, instrument))
+
+    async def run_all(self, functions: Sequence[Callable[[], Awaitable[None]]]) -> None:
+        async with self._trio.open_nursery() as nursery:
+            for function in functions:
+                nursery.start_soon(function)
 
     def tasks(self) -> list[Any]:
         found = [self._root]

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning, switches
+from calibrate._measure.drain import Undrained
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._model.measurements import Read
 from calibrate._model.request import CALIBRATION
 from calibrate._model.units import MS
+from calibrate._model.verdicts import COUNT, ended_by_read
 from calibrate._process.state import QUICK_TURNS_NS
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
@@ -65,17 +67,26 @@ class Flight:
         if self._is_watching:
             self._workers.begin(handle)
         if request.idle:
-            is_pending = not handle.done()
-            yield from self._drain.to_the_end()
+            yield from self._drain_first()
             asleep_from = clock()
-            self._drained = (asleep_from - self.launched - self._drain.wait_ns) * is_pending
-            if request.crowded:
-                attempt.while_timing.append(start_spinning())
         if self._gate:
             self._gate.open_after(request.lead_ns + request.launch_hold_ns)
         if request.lead_ns:
             yield from self._sleep_until(asleep_from + request.lead_ns)
             self._overslept = max(0, clock() - asleep_from - request.lead_ns)
+
+    def _drain_first(self) -> Pauses[None]:
+        """Work that outlasts the patience is read after all, since only that may end it."""
+        __tracebackhide__ = True
+        request, is_pending = self._request, not self._handle.done()
+        if request.patience_ns and not (yield from self._drain.ends_within(request.patience_ns)):
+            self._request = request._replace(idle=False)
+            self._drained = clock() - self.launched
+            return
+        yield from self._drain.to_the_end()
+        self._drained = (clock() - self.launched - self._drain.wait_ns) * is_pending
+        if request.crowded:
+            self._attempt.while_timing.append(start_spinning())
 
     def _sleep_until(self, due: int) -> Pauses[None]:
         lead = self._request.lead_ns
@@ -112,6 +123,16 @@ class Flight:
         before, self._pending = self._pending, not (self._request.idle or self._handle.done())
         return OneRead(began, ended, before, self._pending, queued, *accounts)
 
+    def _drain_after(self, read: OneRead) -> Pauses[None]:
+        __tracebackhide__ = True
+        try:
+            yield from self._drain.to_the_end()
+        except BaseException:
+            if not (self._drain.tried and read.pending_before and self._handle.cancelled()):
+                raise
+            summary = "The successor was pending before the read, and cancelled after it."
+            raise Undrained(ended_by_read(summary, (1, 0, COUNT))) from None
+
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
         """Drain the successor, and deliver the figures of `read`, the slowest of `reads`."""
         __tracebackhide__ = True
@@ -119,7 +140,7 @@ class Flight:
         attempt.end_timing()
         if gate:
             gate.open()
-        yield from self._drain.to_the_end()
+        yield from self._drain_after(read)
         seen = Read(
             set_up_ns=self.launched - attempt.setting.began,
             queued_ns=read.queued_ns,

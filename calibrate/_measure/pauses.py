@@ -59,20 +59,21 @@ def run(pauses: Pauses[Any]) -> Any:
     except StopIteration as finished:
         return finished.value
     except RuntimeError as error:
-        if not (stop := _stop_iteration_behind(error)):
+        if (stop := as_raised(error)) is error:
             raise
     else:
         return run_async(pauses)
     raise stop
 
 
-def _stop_iteration_behind(error: RuntimeError) -> StopIteration | None:
-    """Python turns one that leaves a generator into a RuntimeError. Was the generator ours?"""
+def as_raised(error: BaseException) -> BaseException:
+    """Python turns a StopIteration that leaves a generator into a RuntimeError. Ours do not."""
     cause = error.__cause__
-    if not (isinstance(cause, StopIteration) and cause.__traceback__):
-        return None
+    is_turned = isinstance(error, RuntimeError) and isinstance(cause, StopIteration)
+    if not (is_turned and cause and cause.__traceback__):
+        return error
     is_ours = cause.__traceback__.tb_frame.f_globals.get("__package__") == __package__
-    return cause if is_ours else None
+    return cause if is_ours else error
 
 
 async def run_async(pauses: Pauses[T]) -> T:

@@ -6,7 +6,7 @@ import ctypes
 import os
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from calibrate._runtimes.host import SUCCESSOR_THREAD
 from calibrate._support.clock import clock
@@ -44,6 +44,12 @@ class RunQueue:
             self._file = os.open(f"/proc/{folder}/schedstat", os.O_RDONLY)
         self.is_known = self.times() is not None
         self._total = self._mark = self._marked_at = 0
+
+    @classmethod
+    def time_run_by(cls, thread: threading.Thread) -> int | None:
+        with closing(cls((os.getpid(), thread.native_id or 0))) as queue:
+            times = queue.times()
+        return times and times[0]
 
     def times(self) -> tuple[int, int] | None:
         """How long it has run, and has queued. None once it has ended, or where neither is told."""

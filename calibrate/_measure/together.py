@@ -11,8 +11,10 @@ from calibrate._measure.call import Adapter, invoke, is_coroutine_function
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.turns import Turns
+from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Pair
 from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
+from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 
 Launcher = Callable[[], Any]
@@ -63,7 +65,7 @@ class _Timer:
         attempt, drains = self._attempt, []
         queued, began = self._queued(), clock()
         for launch in launchers:
-            handle = self._adapt((yield from invoke(attempt, launch)))
+            handle = self._handle_of((yield from invoke(attempt, launch)))
             attempt.setting.meet(handle)
             if handle.awaited:
                 yield from attempt.become_async()
@@ -71,6 +73,14 @@ class _Timer:
         for drain in drains[::-1] if drains_last_first else drains:
             yield from drain.to_the_end()
         return _Run(clock() - began, self._queued() - queued)
+
+    def _handle_of(self, result: Any) -> Handle:
+        __tracebackhide__ = True
+        try:
+            return self._adapt(result)
+        except UsageError as error:
+            advice = "For functions that do the work themselves, use trial.at_once."
+            raise UsageError(f"{error}\n{advice}") from None
 
     def _queued(self) -> int:
         return sum(queue.total_ns() for queue in self._queues)

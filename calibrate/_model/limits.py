@@ -21,6 +21,8 @@ class Limits:
     sized: bool = True  # false where a gate holds the work, or the work has no size
     gated: bool = False
     calibrate_only: bool = False
+    in_seconds: bool = False  # the size is `Trial.seconds`, in milliseconds
+    within_ns: float | None = None
 
 
 @dataclass(frozen=True)

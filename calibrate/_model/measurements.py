@@ -99,14 +99,36 @@ class Beats(Measurement):
 
 
 @dataclass(frozen=True)
+class TimedCall(Measurement):
+    """A call that was given `Trial.seconds`. `queued_ns` is the calling thread's."""
+
+    lead_ns: int = 0
+    call_ns: int = 0
+    cpu_ns: int = 0  # the whole process's, during the call
+    others_queued_ns: int = 0  # the longest that any other thread waited for a core
+    stand_in_ns: int = 0  # after the call: a control's sleep, or a planted spin...
+    stand_in_cpu_ns: int = 0  # ...and the process's CPU time during that
+
+    @property
+    def span_ns(self) -> int:
+        return self.set_up_ns + self.lead_ns + self.call_ns + self.stand_in_ns
+
+
+@dataclass(frozen=True)
 class Pair(Measurement):
-    """Two activities. A run that was not made is 0. `queued_ns` is all threads', in `both_ns`."""
+    """Two activities. A run that was not made is 0. `queued_ns` is all threads', in `both_ns`.
+
+    Of `Trial.at_once`'s functions, the two are the quickest and the slowest, and "both" is all.
+    """
 
     cold_ns: int = 0  # both, the first time
     first_ns: int = 0
     second_ns: int = 0
     both_ns: int = 0
     alone_queued_ns: int = 0  # all threads', in the two runs alone
+    functions: int = 0  # how many were given to `at_once`...
+    on_time: int = 0  # ...and how many of them ended within the tolerance
+    stand_in_ns: int = 0  # a control's sleep, after the runs
 
     @property
     def shorter_ns(self) -> int:
@@ -118,7 +140,10 @@ class Pair(Measurement):
 
     @property
     def span_ns(self) -> int:
-        return self.set_up_ns + self.cold_ns + self.first_ns + self.second_ns + self.both_ns
+        runs = self.cold_ns + self.first_ns + self.second_ns + self.both_ns
+        return self.set_up_ns + runs + self.stand_in_ns
 
 
-_KINDS: dict[str, type[Measurement]] = {kind.__name__: kind for kind in (Read, Launch, Beats, Pair)}
+_KINDS: dict[str, type[Measurement]] = {
+    kind.__name__: kind for kind in (Read, Launch, Beats, TimedCall, Pair)
+}

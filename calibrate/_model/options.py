@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Optional, TypedDict, Union
@@ -13,7 +13,7 @@ from typing import Any, Literal, Optional, TypedDict, Union
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import Limits
 from calibrate._model.request import Size
-from calibrate._model.units import S
+from calibrate._model.units import MS, S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
@@ -23,8 +23,7 @@ SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
 Folder = Union[str, os.PathLike[str]]
 
 
-class Keywords(TypedDict, total=False):
-    size: Optional[SizeRange]
+class CommonKeywords(TypedDict, total=False):
     margin: float
     trials: int
     max_window: float
@@ -33,10 +32,22 @@ class Keywords(TypedDict, total=False):
     device: Union[str, int, None]
     cache: Union[Folder, bool, None]
     profiles: Union[Folder, Literal[False], None]
-    gated: bool
     ranks: Any
     lock: Union[float, Literal[False], None]
     watchdog: Optional[bool]
+
+
+class Keywords(CommonKeywords, total=False):
+    size: Optional[SizeRange]
+    gated: bool
+
+
+class PromptKeywords(CommonKeywords, total=False):
+    within: Optional[float]
+
+
+class AllKeywords(Keywords, PromptKeywords):
+    pass
 
 
 @dataclass(frozen=True)
@@ -54,10 +65,12 @@ class Options:
     ranks: Any = None
     lock: float | Literal[False] | None = None
     watchdog: bool | None = None
+    within: float | None = None
+    in_seconds: bool = False  # no keyword: see `sized_in_seconds`
 
     @classmethod
-    def of(cls, keywords: Keywords) -> Options:
-        known = [field.name for field in fields(cls)]
+    def of(cls, keywords: Mapping[str, Any]) -> Options:
+        known = sorted(AllKeywords.__annotations__)
         if unknown := sorted(set(keywords) - set(known)):
             raise TypeError(f"Unknown keyword {unknown[0]!r}. The keywords are {', '.join(known)}.")
         return cls(**keywords)
@@ -73,6 +86,8 @@ class Options:
         _require_number("time_limit", self.time_limit, above=0)
         if self.lock:
             _require_number("lock", self.lock, above=0)
+        if self.within is not None:
+            _require_number("within", self.within, above=0)
         for name in ("trials", "max_trials"):
             count = getattr(self, name)
             if not _is_integer(count) or not 1 <= count <= TOKENS:
@@ -88,6 +103,15 @@ class Options:
             folder = getattr(self, name)
             if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
+
+    def sized_in_seconds(self) -> Options:
+        """For a check whose size is the delay that it injects, in milliseconds."""
+        longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)
+        if not longest:
+            raise UsageError(
+                f"max_window={self.max_window} is under 1 ms, the least that trial.seconds can be."
+            )
+        return replace(self, size=(1, longest), in_seconds=True)
 
     @property
     def knobs(self) -> tuple[str, ...] | None:
@@ -111,6 +135,8 @@ class Options:
             sized=self.size is not None and not self.gated,
             gated=bool(self.gated),
             calibrate_only=calibrate_only,
+            in_seconds=self.in_seconds,
+            within_ns=self.within and float(self.within) * S,
         )
 
     def shown(self, size: Size) -> int | dict[str, int]:

@@ -20,7 +20,9 @@ class Request(NamedTuple):
 
     # What to run.
     idle: bool = False  # read once the work has ended, or watch a sleep in place of the call
-    lead_ns: int = 0  # the trial's one sleep: before a read, after a launch, or as that stand-in
+    patience_ns: int = 0  # in an idle trial, read all the same if the work lasts this long
+    lead_ns: int = 0  # a sleep: before a read or a timed call, after a launch, or as that stand-in
+    sleep_ns: int = 0  # a control's, after a timed call or after functions that ran at once
     position: float = 0.0  # of the lead: 0 to 1 across the sized part, and negative before that
     reads: int = 1  # how many to make, if the measurement repeats its read
     runs: tuple[str, ...] = ()  # of a pair, in order

@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal[
+    "pass", "violation", "wrong-result", "hung", "calibration-failure", "incomplete", "calibrated"
+]
 
 PASS = "pass"
 VIOLATION = "violation"
@@ -27,6 +32,14 @@ class Decision:
     unit: str | None = None
     advice: str | None = None
     stack: str = ""
+
+
+def ended_by_read(summary: str, figures: tuple[float, float, str]) -> Decision:
+    advice = (
+        "To show that a stop, a cancel or a flush does not sit out a delay, use is_prompt."
+        " Otherwise give work that ends by itself."
+    )
+    return failure("ended-by-read", summary, figures, advice)
 
 
 def failure(cause: str, summary: str, figures: tuple[float, float, str], advice: str) -> Decision:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from calibrate._reporting.explain import title, verdict_text
-from calibrate._support.text import duration, ratio, size_text, table
+from calibrate._reporting.explain import size_of, title, verdict_text
+from calibrate._support.text import duration, ratio, table
 
 _HEADER = ("verdict", "size", "margin", "clean", "profile", "time", "check")
 
@@ -22,7 +22,7 @@ class Summary:
         self._rows.append(
             (
                 verdict_text(report),
-                "gated" if report["gated"] else size_text(report["size"]),
+                "gated" if report["gated"] else size_of(report, report["size"]),
                 ratio(report["margin"] if passed else None),
                 report["clean_reads"] if passed else "-",
                 report["profile"],

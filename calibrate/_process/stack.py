@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from calibrate._process.patches import unseen_by_loop_guards
 _OURS = ("calibrate._measure", "calibrate._check", "calibrate._process", "calibrate._watchdog")
 # A thread whose stack is all of these is a pool's worker with nothing to do.
 _POOLS = ("calibrate._", "concurrent.", "threading", "asyncio.", "trio.", "anyio.")
+_DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _WAITS = ("threading", "queue", "selectors", "socket")
 
 
@@ -29,6 +30,10 @@ class Line(NamedTuple):
     def of(cls, frame: FrameType) -> Line:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
         return cls((id(frame), code.co_name), module, code.co_filename, frame.f_lineno or 0)
+
+    def without_frame(self) -> Line:
+        """Equal for all the threads that are at this line."""
+        return self._replace(frame=(0, self.frame[1]))
 
 
 Lines = list[Line]
@@ -65,6 +70,21 @@ def lines_of(thread: int) -> Lines:
     return list(map(Line.of, frames_of(thread)))
 
 
+def lines_to(frame: FrameType) -> Lines:
+    return [Line.of(each) for each, _ in traceback.walk_stack(frame)][::-1]
+
+
+def is_dispatched(frame: FrameType) -> bool:
+    """Whether a frame on an event loop's thread is neither the loop's own nor ours."""
+    return not Line.of(frame).module.startswith((*_DISPATCHERS, "calibrate._"))
+
+
+def dispatched(lines: Lines) -> Lines:
+    """What follows the event loop's own frames: a callback, or a task."""
+    dispatch = [n for n, line in enumerate(lines) if line.module.startswith(_DISPATCHERS)]
+    return lines[max(dispatch, default=len(lines)) + 1 :]
+
+
 def lines_awaited(coroutine: Any) -> Lines:
     lines = []
     while frame := getattr(coroutine, "cr_frame", None):
@@ -84,13 +104,17 @@ def users_own(lines: Lines) -> Lines:
     return [line for line in lines if not line.module.startswith(_POOLS)]
 
 
+def is_waiting(lines: Lines) -> bool:
+    return not lines or lines[-1].module in _WAITS
+
+
 def busy_threads(besides: int) -> Lines:
     """The stacks of the other threads that are running the user's code, one after another."""
-    busy = (lines for lines in users_threads(besides) if lines and lines[-1].module not in _WAITS)
+    busy = (lines for lines in users_threads(besides) if not is_waiting(lines))
     return [line for lines in busy for line in users_own(lines)]
 
 
 @unseen_by_loop_guards()
-def text(lines: Lines) -> str:
+def text(lines: Iterable[Line]) -> str:
     shown = (line for line in lines if not line.module.startswith(_OURS))
     return "".join(traceback.format_list([(n.file, n.number, n.frame[1], None) for n in shown]))

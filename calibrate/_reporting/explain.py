@@ -17,15 +17,27 @@ _ROWS = 8
 
 def words_of(data: Data) -> Words:
     # Here, because the plugin imports this module in runs that make no check.
-    from calibrate._claims import CLAIMS, GATED_CLAIMS
+    from calibrate._claims import CLAIMS, kind_of_claim
 
-    claims = GATED_CLAIMS if data["gated"] else CLAIMS
-    return claims.get(data["claim"], claims["does-not-wait"]).words
+    bounded = bool(data.get("limits", {}).get("within_ns"))
+    try:
+        return kind_of_claim(data["claim"], gated=data["gated"], bounded=bounded).words
+    except KeyError:  # a later release's claim
+        return CLAIMS["does-not-wait"].words
 
 
 def where(data: Data) -> str:
     """What introduces the stack."""
     return "The trial was stuck at" if data["verdict"] == "hung" else words_of(data).stack
+
+
+def in_seconds(data: Data) -> bool:
+    """Whether the check's sizes are the milliseconds of `Trial.seconds`."""
+    return bool(data.get("limits", {}).get("in_seconds"))
+
+
+def size_of(data: Data, size: Any) -> str:
+    return f"{size} ms" if size and in_seconds(data) else size_text(size)
 
 
 def title(data: Data) -> str:
@@ -57,7 +69,9 @@ def details(data: Data) -> list[str]:
     lines = []
     if data["verdict"] == "pass":
         margin = f", margin {ratio(data['margin'])}" if data["margin"] else ""
-        sized = f"Size {size_text(data['size'])}{margin}"
+        sized = (
+            f"{'Injected' if in_seconds(data) else 'Size'} {size_of(data, data['size'])}{margin}"
+        )
         how = "Gated" if data["gated"] else sized if data["size"] else "No size"
         unit = "reads" if words_of(data).suspect == "read" else "trials"
         lines.append(f"{how}, {data['clean_reads']} clean {unit}.")
@@ -87,8 +101,10 @@ def _trials(data: Data) -> list[str]:
     columns: dict[str, Callable[[Data], object]] = {
         "trial": lambda each: each["trial"],
         "phase": lambda each: each["phase"],
+        "injected": lambda each: size_of(data, each["size"]),
         "size": lambda each: size_text(each["size"] if data["size"] else None),
         "window": _window,
+        "call": lambda each: duration(each["read_ns"]),
         "lead": lambda each: duration(each["lead_ns"]),
         "read": lambda each: duration(each["read_ns"]),
         words.delay: lambda each: duration(each["delay_ns"]),
@@ -97,6 +113,8 @@ def _trials(data: Data) -> list[str]:
         "outcome": lambda each: each["outcome"],
     }
     unused = ["lead", "read"] * (words.suspect != "read") + ["tolerated"] * data["gated"]
+    unused += ["size" if in_seconds(data) else "injected"]
+    unused += ["window" if words.window_is_injected else "call"]
     unused += ["queued"] * all(100 * t["excused_ns"] <= t["delay_ns"] for t in trials)
     header = [name for name in columns if name not in unused]
     lines = table(header, ([columns[name](each) for name in header] for each in trials))

@@ -11,7 +11,7 @@ from calibrate._engine.decide import decide
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
-from calibrate._model.measurements import Beats, Launch, Measurement, Read
+from calibrate._model.measurements import Beats, Launch, Measurement, Read, TimedCall
 from calibrate._model.request import CONTROL, Request
 from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
 
@@ -56,7 +56,7 @@ def stored_interruption(evidence: Evidence, decision: Decision) -> dict[str, Any
 def replay(report: Mapping[str, Any]) -> Decision | None:
     """What the engine makes of the report's trials. None where they do not end the check."""
     limits = Limits(**_from_json(report["limits"]))
-    evidence = Evidence(claim_named(report["claim"], gated=limits.gated), limits)
+    evidence = Evidence(claim_named(report["claim"], limits), limits)
     for trial in report["observations"]:
         by_rank = tuple(map(Measurement.decode, trial["by_rank"]))
         evidence.add(_request(trial), by_rank, trial["elapsed_ns"])
@@ -78,6 +78,10 @@ def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
         )
     if isinstance(seen, Launch):
         return 0, seen.call_ns, seen.remaining_ns, True, seen.pending_after
+    if isinstance(seen, TimedCall):
+        took = seen.stand_in_ns or seen.call_ns
+        left = max(0, round(trial.figures.window_ns) - seen.lead_ns - took)
+        return seen.lead_ns, took, left, True, bool(left)
     if isinstance(seen, Beats):
         after = max(0, seen.call_ns - seen.gap_began_ns - seen.gap_ns)
         return seen.gap_began_ns, seen.gap_ns, after, True, True

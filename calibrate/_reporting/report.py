@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from copy import deepcopy
 from dataclasses import dataclass, fields
-from typing import Any, Optional, cast
+from typing import Any, Literal, Optional, cast
 
+from calibrate._model.verdicts import Verdict
 from calibrate._reporting.explain import explain
+
+ProfileUse = Literal["miss", "hit", "stale", "off"]
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,9 @@ class Report:
         self._data, self._rank = data, rank
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         """pass, violation, wrong-result, hung, calibration-failure, incomplete or calibrated."""
-        return cast(str, self._data["verdict"])
+        return cast(Verdict, self._data["verdict"])
 
     @property
     def cause(self) -> Optional[str]:
@@ -47,7 +50,10 @@ class Report:
 
     @property
     def size(self) -> Any:
-        """The last size that was used: an integer, or a dict of them for several knobs."""
+        """The last size that was used: an integer, or a dict of them for several knobs.
+
+        Where the loop used `Trial.seconds`, that in milliseconds.
+        """
         return self._data["size"]
 
     @property
@@ -80,9 +86,9 @@ class Report:
         return self._figure("share")
 
     @property
-    def profile(self) -> str:
+    def profile(self) -> ProfileUse:
         """Whether a stored profile was found and still fitted: miss, hit, stale or off."""
-        return cast(str, self._data["profile"])
+        return cast(ProfileUse, self._data["profile"])
 
     @property
     def observations(self) -> list[Observation]:

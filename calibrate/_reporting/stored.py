@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Optional, Union
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from calibrate._reporting.results import FORMAT, VERSION
 from calibrate._support.files import BadFile, read_document
@@ -49,6 +49,11 @@ class _Trial(Struct):
     bar_ns: Optional[Figure] = None
 
 
+class _Limits(Struct):
+    in_seconds: bool = False
+    within_ns: Optional[Figure] = None
+
+
 class _Check(Struct):
     """The keys that the commands use."""
 
@@ -79,6 +84,7 @@ class _Check(Struct):
     rank_settings: dict[str, str]
     deciding: list[int]
     observations: list[_Trial]
+    limits: _Limits = field(default_factory=_Limits)
 
     def __post_init__(self) -> None:
         if not all(1 <= number <= len(self.observations) for number in self.deciding):

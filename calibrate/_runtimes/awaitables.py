@@ -14,7 +14,14 @@ def recognise(successor: Any) -> Handle | None:
     asyncio = sys.modules.get("asyncio")
     if asyncio and asyncio.isfuture(successor):
         result = successor.result
-        return Handle(successor.done, result, task=successor, awaited=True, result=result)
+        return Handle(
+            successor.done,
+            result,
+            task=successor,
+            awaited=True,
+            result=result,
+            cancelled=successor.cancelled,
+        )
     events: Any = tuple(getattr(sys.modules.get(name), "Event", ()) for name in _LIBRARIES)
     if isinstance(successor, events):
         return Handle(successor.is_set, successor.wait, awaited=True)

@@ -24,6 +24,7 @@ class Handle:
     vouched: bool = True  # false where `done` is the user's, and may never turn true
     awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
     result: Callable[[], Any] | None = None  # of a future, once it is done
+    cancelled: Callable[[], object] = bool  # whether a future was
     processes: tuple[int, ...] = ()  # the ids of those that were made for it
 
 
@@ -67,5 +68,6 @@ def all_of(handles: list[Handle]) -> Handle:
         spins=all(handle.spins for handle in handles),
         vouched=all(handle.vouched for handle in handles),
         awaited=awaited,
+        cancelled=lambda: any(handle.cancelled() for handle in handles),
         processes=tuple(each for handle in handles for each in handle.processes),
     )

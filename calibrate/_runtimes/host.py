@@ -35,7 +35,8 @@ def of_future(future: futures.Future[Any]) -> Handle:
             future.exception(seconds)
 
     # `running` is no sign of the start: many futures are completed without ever setting it.
-    return Handle(future.done, future.result, block=block, result=future.result)
+    result, cancelled = future.result, future.cancelled
+    return Handle(future.done, result, block=block, result=result, cancelled=cancelled)
 
 
 def of_event(event: Any) -> Handle:

@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import typing
+from concurrent.futures import Future
 
 import pytest
 
@@ -39,8 +40,12 @@ def test_a_wrong_measurement_names_the_right_one(claim, wrong, right):
     [
         ("releases_gil", {"gated": True}, "size"),
         ("runs_concurrently", {"size": SIZE, "margin": 3}, "no margin"),
-        ("runs_concurrently", {}, "size"),
-        ("returns_early", {}, "gated=True"),
+        ("is_prompt", {"size": SIZE}, "trial.seconds"),
+        ("times_out", {"gated": True}, "trial.seconds"),
+        ("times_out", {"within": 0.1}, "for is_prompt, releases_gil and does_not_block_loop"),
+        ("is_prompt", {"within": 0}, "within must be"),
+        ("is_prompt", {"within": "10 ms"}, "within must be"),
+        ("does_not_spin", {"max_window": 0.0005}, "under 1 ms"),
         ("waits", {"size": SIZE, "trials": 300, "max_trials": 300}, "max_trials"),
         ("waits", {"size": SIZE, "watchdog": "off"}, "watchdog"),
     ],
@@ -64,6 +69,30 @@ def test_a_keyword_that_makes_no_sense(claim, keywords, words):
 def test_a_bad_call(claim, body, words):
     with pytest.raises(calibrate.UsageError, match=words):
         for trial in getattr(calibrate, claim)("check", size=SIZE):
+            body(trial)
+
+
+@pytest.mark.parametrize(
+    ("claim", "keywords", "body", "words"),
+    [
+        ("is_prompt", {}, lambda t: t.call(int), "never used trial.seconds"),
+        ("returns_early", {}, lambda t: t.call(on_thread, 1), "never used.*size=.*gated=True"),
+        ("does_not_wait", {}, lambda t: t.size, r"no trial.size.*size=\(smallest"),
+        ("does_not_wait", {"size": SIZE}, lambda t: t.seconds, "size= has no trial.seconds"),
+        ("releases_gil", {}, lambda t: t.seconds, "releases_gil has no trial.seconds"),
+        ("times_out", {}, lambda t: t.call(lambda s: (n for n in [s]), t.seconds), "generator"),
+        ("runs_concurrently", {}, lambda t: t.together(int, int), "trial.at_once"),
+        ("runs_concurrently", {}, lambda t: t.together(print, print), "trial.at_once"),
+        ("runs_concurrently", {}, lambda t: t.at_once(int), "2 to 256 functions"),
+        ("runs_concurrently", {}, lambda t: t.at_once(*[int] * 257), "given 257"),
+        ("runs_concurrently", {}, lambda t: t.at_once([int, int]), r"Unpack it with \*"),
+        ("runs_concurrently", {}, lambda t: t.at_once(Future, Future), "trial.together"),
+        ("runs_concurrently", {}, lambda t: t.at_once(int, lambda: asyncio.sleep(0)), "awaited"),
+    ],
+)
+def test_a_loop_that_misuses_seconds_or_at_once(claim, keywords, body, words):
+    with pytest.raises(calibrate.UsageError, match=words):
+        for trial in getattr(calibrate, claim)("check", **keywords):
             body(trial)
 
 

@@ -62,11 +62,29 @@ def test_with_no_size_only_a_long_stall_counts(stall, expected, blind):
     assert ending(subject(LoopStall, blind=blind, stall=stall).check()) == expected
 
 
-def test_the_tolerated_stall_is_a_parameter_of_the_claim(monkeypatch):
-    from calibrate._claims import CLAIMS, DoesNotBlockLoop
+@pytest.mark.parametrize(
+    ("stall", "within", "expected"), [(25, 30, "pass"), (35, 30, "violation"), (4, 2, "violation")]
+)
+@pytest.mark.parametrize("kind", [LoopStall, Heartbeat])
+def test_within_replaces_the_tolerated_stall(kind, stall, within, expected):
+    model = subject(kind, share=0, stall=stall * MS)
+    assert ending(model.check(within_ns=within * MS)) == expected
 
-    monkeypatch.setitem(CLAIMS, LoopStall.claim, DoesNotBlockLoop(stall_ns=30 * MS))
-    assert ending(subject(LoopStall).check()) == "pass"
+
+@pytest.mark.parametrize(("largest", "expected"), [(20_000, "pass"), (1 << 20, "violation")])
+def test_a_whole_call_may_hold_for_up_to_within(largest, expected):
+    check = subject(Heartbeat, share=1).check(largest=largest, within_ns=30 * MS)
+    assert ending(check) == expected
+
+
+def test_stalls_do_not_convict_a_hold_that_is_just_within_its_bound():
+    def lengthened(request, seen):  # by a stall that falls in the hold, planted or not
+        held = request.planted_ns if request.idle else 27 * MS
+        return {"gap_ns": held + 8 * MS * (chance.random() < 0.3), "call_ns": 50 * MS}
+
+    for seed in range(10):
+        chance, limits = random.Random(seed), {"sized": False, "largest": 1, "within_ns": 30 * MS}
+        assert ending(altered(subject(LoopStall, seed), lengthened, **limits)) != "violation"
 
 
 def test_a_heartbeat_that_misses_a_short_fault_gets_a_longer_window():

@@ -17,7 +17,7 @@ def drive(
     gated = limits.get("gated", False)
     margin = {"margin": 2} if claim == "runs-concurrently" else {}
     limits = Limits((smallest,), (largest,), **{"sized": not gated} | margin | limits)
-    experiment = Experiment(claim_named(claim, gated=gated), limits)
+    experiment = Experiment(claim_named(claim, limits), limits)
     experiment.profile, elapsed = profile, 0
     while request := experiment.request:
         found = answer(request)
@@ -34,7 +34,7 @@ def drive(
 def report_of(experiment):
     limits = experiment.limits
     size = (limits.smallest[0], limits.largest[0]) if limits.sized else None
-    context = Context("model", "", Options(size=size))
+    context = Context("model", "", Options(size=size, in_seconds=limits.in_seconds))
     return Report(describe(context, experiment.evidence, experiment.decision))
 
 

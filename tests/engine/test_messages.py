@@ -22,7 +22,7 @@ def test_a_violations_headline_agrees_with_its_trials(name):
     deciding = [report["observations"][number - 1] for number in report["deciding"]]
     held = [each for each in deciding if each["phase"] == "evidence"]
     figures = (duration(median(each[key] for each in held)) for key in ("delay_ns", "window_ns"))
-    assert re.search(rf"\b{len(held)} (reads|calls|times)", report["summary"])
+    assert re.search(rf"\b{len(held)} (reads|calls|times|runs)", report["summary"])
     assert any(figure in report["summary"] for figure in figures)
     assert all(each["delay_ns"] >= each["bar_ns"] for each in held)
 

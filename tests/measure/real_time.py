@@ -1,10 +1,12 @@
 """Runs a check on real threads and event loops."""
 
+import asyncio
 import ctypes
 import sys
 import time
 from contextlib import suppress
 
+import pytest
 import trio
 
 import calibrate
@@ -35,6 +37,18 @@ def trio_run(coroutine):
     return trio.run(main)
 
 
+RUNNERS = {"asyncio": asyncio.run, "trio": trio_run}
+if sys.platform != "win32":
+    import uvloop
+
+    RUNNERS["uvloop"] = uvloop.run
+LOOPS = [pytest.param(run, id=name) for name, run in RUNNERS.items()]
+
+
+async def sleep_on_the_loop(seconds):
+    await (trio.sleep if trio.lowlevel.in_trio_task() else asyncio.sleep)(seconds)
+
+
 def report_of(claim, body, run=None, **keywords):
     check = claim("check", **{"size": SIZE, "cache": False} | keywords)
 
@@ -48,5 +62,7 @@ def report_of(claim, body, run=None, **keywords):
         else:
             for trial in check:
                 body(trial)
-    assert claim is calibrate.waits or "successor" not in str(check.report)
+    assert claim in (calibrate.waits, calibrate.does_not_wait) or "successor" not in str(
+        check.report
+    )
     return check.report

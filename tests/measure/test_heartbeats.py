@@ -13,14 +13,19 @@ import trio
 
 import calibrate
 from calibrate._measure import heartbeat, runqueue
-from tests.measure.real_time import SIZE, hold, nap, report_of, sleep_with_the_gil, trio_run
+from tests.measure.real_time import (
+    RUNNERS,
+    SIZE,
+    hold,
+    nap,
+    report_of,
+    sleep_with_the_gil,
+    trio_run,
+)
 
-LOOPS = {"asyncio": (asyncio.run, asyncio.sleep), "trio": (trio_run, trio.sleep)}
-if sys.platform != "win32":
-    import uvloop
-
-    LOOPS["uvloop"] = (uvloop.run, asyncio.sleep)
-
+LOOPS = {
+    name: (run, trio.sleep if run is trio_run else asyncio.sleep) for name, run in RUNNERS.items()
+}
 on_each_loop = pytest.mark.parametrize(("run", "sleep"), LOOPS.values(), ids=LOOPS)
 
 

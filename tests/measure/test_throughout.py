@@ -31,7 +31,7 @@ def test_every_value_is_returned_and_the_report_stays_small():
         trial.verify(values)
         counts.append(len(values))
     assert 1 <= min(counts) < 10 < max(counts) <= 256
-    assert len(json.dumps(check.report.to_dict())) < 800 * len(counts) + 3000
+    assert len(json.dumps(check.report.to_dict())) < 1000 * len(counts) + 3000
 
 
 @pytest.mark.parametrize("wrap", [lambda array: array, lambda array: {"result": [array]}])

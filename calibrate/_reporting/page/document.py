@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import resources
 
 from calibrate._device.identity import model_name
-from calibrate._reporting.explain import Data, details, title, verdict_text, where
+from calibrate._reporting.explain import Data, details, in_seconds, title, verdict_text, where
 from calibrate._reporting.page import plots
 from calibrate._reporting.stored import StoredCheck
 from calibrate._support.text import duration, printable
@@ -59,11 +59,12 @@ def _entry(check: StoredCheck) -> _Entry:
 
 
 def _body(check: Data) -> str:
+    has_tasks = check["per_task_ns"] and not in_seconds(check)
     facts = [
         model_name(check["device"]) if check["device"] else "",
         f"{check['rank_count']} ranks" if check["rank_count"] > 1 else "",
         f"{len(check['observations'])} trials in {duration(check['elapsed_ns'])}",
-        f"{duration(check['per_task_ns'])} a task" if check["per_task_ns"] else "",
+        f"{duration(check['per_task_ns'])} a task" if has_tasks else "",
         f"profile {check['profile']}",
     ]
     parts = [f"<p>{_plain(line)}</p>" for line in (check["summary"], *details(check))]

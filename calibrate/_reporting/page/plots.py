@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from calibrate._reporting.explain import Data, deciding_trials, words_of
+from calibrate._reporting.explain import Data, deciding_trials, in_seconds, words_of
 from calibrate._support.text import duration
 
 _WIDTH, _HEIGHT = 360, 220
@@ -174,7 +174,8 @@ def fit(check: Data) -> str:
     x = _LogAxis((size for size, _ in points), _LEFT, _RIGHT)
     y = _LogAxis((time for _, time in points), _BOTTOM, _TOP)
     several = isinstance(trials[0]["size"], Mapping)
-    shapes = _frame(x, y, "{:,}".format, "product of the knobs" if several else "size")
+    knob = "milliseconds injected" if in_seconds(check) else "size"
+    shapes = _frame(x, y, "{:,}".format, "product of the knobs" if several else knob)
     if None not in (check["per_task_ns"], check["overhead_ns"]):
         growth = max(size for size, _ in points) / smallest
         sizes = [smallest * growth ** (step / 24) for step in range(25)]

@@ -1,0 +1,103 @@
+"""Times a call that was given `Trial.seconds`, whether it returns or raises."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from calibrate._measure import pauses, stand_in
+from calibrate._measure.attempt import Attempt
+from calibrate._measure.call import is_coroutine_function, run_to_its_end
+from calibrate._measure.culprits import Witness
+from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
+from calibrate._model.errors import UsageError
+from calibrate._model.measurements import TimedCall
+from calibrate._model.request import CALIBRATION
+from calibrate._process.state import QUICK_TURNS_NS
+from calibrate._support.clock import clock
+
+_FATAL = (KeyboardInterrupt, GeneratorExit, UsageError)
+
+
+class _Ending(NamedTuple):
+    result: Any = None
+    error: BaseException | None = None
+
+
+def timed_call(
+    attempt: Attempt, function: Callable[[], Any], witness: type[Witness]
+) -> Pauses[Any]:
+    """The call's own error is raised outside the guard, since the measurement has not failed."""
+    __tracebackhide__ = True
+    ending = yield from attempt.guard(_measure(attempt, function, witness))
+    if ending.error is not None:
+        raise ending.error
+    return ending.result
+
+
+def _measure(
+    attempt: Attempt, function: Callable[[], Any], witness_kind: type[Witness]
+) -> Pauses[_Ending]:
+    __tracebackhide__ = True
+    request, setting = attempt.request, attempt.setting
+    if is_coroutine_function(function) or setting.habits.is_awaited:
+        yield from attempt.become_async()
+    attempt.begin()
+    attempt.switch_every(QUICK_TURNS_NS)
+    others, led_from = setting.workers.queues(), clock()
+    yield from _lead(attempt)
+    witness = witness_kind(attempt) if request.witness_ns else None
+
+    queued_before = [queue.total_ns() for queue in others]
+    attempt.queue.mark()
+    cpu, began = time.process_time_ns(), clock()
+    ending = yield from _call(attempt, function)
+    took, cpu = clock() - began, time.process_time_ns() - cpu
+    queued = attempt.queue.within(took)
+    others_queued = [queue.total_ns() - was for queue, was in zip(others, queued_before)]
+    stack = witness.account() if witness else ""
+    setting.habits.is_awaited = bool(attempt.event_loop)
+
+    stand_in_cpu = time.process_time_ns()
+    stand_in.spin_for(request.planted_ns)
+    slept = yield from stand_in.sleep_as_a_control(attempt)
+    stand_in_ns = slept or request.planted_ns
+    seen = TimedCall(
+        set_up_ns=led_from - setting.began,
+        queued_ns=queued,
+        stack=stack,
+        stack_caught=bool(stack),
+        lead_ns=began - led_from,
+        call_ns=took,
+        cpu_ns=cpu,
+        others_queued_ns=min(took, max(others_queued, default=0)),
+        stand_in_ns=stand_in_ns,
+        stand_in_cpu_ns=stand_in_ns and time.process_time_ns() - stand_in_cpu,
+    )
+    setting.workers.end()
+    if request.phase == CALIBRATION:
+        setting.workers.survey()
+    attempt.deliver(seen)
+    return ending
+
+
+def _lead(attempt: Attempt) -> Pauses[None]:
+    lead = attempt.request.lead_ns
+    if lead and attempt.event_loop:
+        yield from attempt.event_loop.first_turn()
+    if lead > TIMER_SLACK_NS:
+        yield lead / 1e9
+
+
+def _call(attempt: Attempt, function: Callable[[], Any]) -> Pauses[_Ending]:
+    """A cancellation counts too: it is how the timeouts of asyncio and trio end a call."""
+    __tracebackhide__ = True
+    try:
+        return _Ending((yield from run_to_its_end(attempt, function)))
+    except _FATAL:
+        raise
+    except BaseException as error:
+        if attempt.setting.watchdog.decision:
+            raise
+        return _Ending(error=pauses.as_raised(error))
