@@ -16,7 +16,8 @@ nox.options.reuse_existing_virtualenvs = True
 CALIBRATION_FAILURE = 75
 # Pinned, because the tests need only gloo, and a CPU build of this release is enough.
 TORCH = "torch==2.13.0"
-RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH)
+MYPY = "mypy>=2.5,<3"
+RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH, MYPY)
 BENCHMARKS = (
     "comparison",
     "rare_waits",
@@ -37,11 +38,12 @@ MATRIX = [
     and (python, pytest) != ("3.14", 7)  # pytest 7 uses parts of `ast` that are gone
 ]
 # Decisions in virtual time. They are the same on every Python, so only `tests` runs them.
-MODELLED = ("tests/engine", "tests/claims/test_modelled.py")
+MODELLED = ("tests/engine", "tests/claims/test_modelled.py", "tests/claims/test_injected.py")
 # Checks on the real clock, which are quickest with the cores to themselves.
 TIMED = (
     *("examples", "tests/measure", "tests/runtimes", "tests/ranks"),
     *("tests/check/test_neighbours.py", "tests/cli/test_probes.py", "tests/cli/test_command.py"),
+    "tests/cli/test_injected_claims.py",
 )
 # What needs neither POSIX nor a heavy runtime.
 PORTABLE = (
@@ -135,7 +137,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def typecheck(session: nox.Session) -> None:
-    session.install("-e", ".", "mypy>=2.5,<3")
+    session.install("-e", ".", MYPY)
     session.run("mypy")
 
 

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
@@ -13,7 +14,7 @@ import blockbuster
 import gilknocker
 import pyleak
 
-SIZE = 50_000
+SIZE, SECONDS = 50_000, 0.05
 
 
 def _timed(function: Callable[[], object]) -> float:
@@ -72,7 +73,31 @@ def no_long_blocks(function: Any) -> bool:
     return True
 
 
+def under_half_the_delay(subject: Any) -> bool:
+    return _timed(subject(SECONDS)) < SECONDS / 2
+
+
+def within_a_fifth(subject: Any) -> bool:
+    return abs(_timed(subject(SECONDS)) - SECONDS) < SECONDS / 5
+
+
+def cpu_under_half(subject: Any) -> bool:
+    wait, began = subject(SECONDS), time.process_time()
+    wait()
+    return time.process_time() - began < SECONDS / 2
+
+
+def all_within_150_percent(subject: Any) -> bool:
+    jobs = subject(SECONDS)
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        return _timed(lambda: list(pool.map(lambda job: job(), jobs))) < 1.5 * SECONDS
+
+
 PEERS = {
+    "is_prompt": {"under half of 50 ms": under_half_the_delay},
+    "times_out": {"50 ms, within a fifth": within_a_fifth},
+    "does_not_spin": {"under half of 50 ms": cpu_under_half},
+    "at_once": {"under 1.5 times 50 ms": all_within_150_percent},
     "returns_early": {"under 10 ms": returns_within_10_ms},
     "releases_gil": {"gilknocker": contention_under_half},
     "does_not_block_loop": {

@@ -21,13 +21,13 @@ def token_of(start: int, number: int) -> int:
 
 
 def complaint(value: Any, start: int, number: int) -> str | None:
-    """Why `value` is not trial `number`'s token, or None if it is."""
+    """Why `value` is not trial `number`'s token, after "The read", or None if it is."""
     token = token_of(start, number)
     if all(type(n) is int and n == token for n in (type(value) is list and value) or [value]):
         return None
     elements = _elements(value)
     if not elements.size:
-        return f"The read returned an empty value, and trial {number}'s token is {token}."
+        return f"returned an empty value, and trial {number}'s token is {token}."
     if elements.dtype.kind in "iuf":
         # In a narrow type the token itself would be rounded before the comparison.
         wrong = np.flatnonzero(elements.astype(np.float64) != token)
@@ -40,7 +40,7 @@ def complaint(value: Any, start: int, number: int) -> str | None:
     where = ""
     if elements.size > 1:
         where = f" at element {wrong[0]} ({wrong.size} of {elements.size} are wrong)"
-    message = f"The read returned {printable(repr(found), 80)}{where}, not the token {token}."
+    message = f"returned {printable(repr(found), 80)}{where}, not the token {token}."
     if isinstance(found, (int, float)) and 1 <= found <= TOKENS and found == int(found):
         earlier = (int(found) - 1 - start) % TOKENS
         if 1 <= earlier < number:

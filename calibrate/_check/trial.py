@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Optional, overload
+from typing import Any, Optional, overload
 
 from typing_extensions import Unpack
 
@@ -180,9 +180,6 @@ class Trial:
         return During(adapt(handle, done, wait, started), self._setting("during"))
 
     @overload
-    def call(self, function: Callable[[Unpack[Arguments]], T], *args: Unpack[Arguments]) -> T: ...
-
-    @overload
     def call(
         self,
         function: Callable[[Unpack[Arguments]], object],
@@ -199,6 +196,9 @@ class Trial:
         done: Optional[HandleFunction] = None,
         wait: Optional[HandleFunction] = None,
     ) -> T: ...
+
+    @overload  # pyright cannot match the arguments of a function such as an executor's `submit`
+    def call(self, function: Callable[..., T], work: Callable[..., Any], /, *args: Any) -> T: ...
 
     def call(
         self,
@@ -364,7 +364,8 @@ class Trial:
         arrays = self._is_repeated(value) and all(getattr(each, "shape", ()) for each in value[:1])
         for each in value if arrays and value else [value]:
             if complaint := tokens.complaint(each, check.token_start, self._number):
-                check.wrong_result(complaint)
+                source = "read" if "during" in check.claim.measured_by else "call"
+                check.wrong_result(f"The {source} {complaint}")
 
     def hold(self, release: Callable[[], object]) -> None:
         """In a gated check, before the launch: give the function that opens the gate.
@@ -477,19 +478,3 @@ class Trial:
 
     def _deliver(self, seen: Measurement) -> None:
         self._measurement = seen
-
-
-class LoopTrial(Trial):
-    """For type checkers: under `does_not_block_loop`, even a plain function's `call` is awaited."""
-
-    if TYPE_CHECKING:
-
-        @overload  # type: ignore[override, no-overload-impl]
-        def call(
-            self, function: Callable[[Unpack[Arguments]], Awaitable[T]], *args: Unpack[Arguments]
-        ) -> Coroutine[Any, Any, T]: ...
-
-        @overload
-        def call(
-            self, function: Callable[[Unpack[Arguments]], T], *args: Unpack[Arguments]
-        ) -> Coroutine[Any, Any, T]: ...

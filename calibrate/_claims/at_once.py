@@ -29,7 +29,7 @@ class AtOnce(PairClaim):
         " {window}.",
         slow="runs lost too much",
         question="whether they all run at once",
-        control="all of them at the smallest size, or else alone",
+        control="with the least work there is",
     )
 
     def figures(self, seen: Pair, request: Request) -> Figures:
@@ -47,7 +47,7 @@ class AtOnce(PairClaim):
         return pilot._replace(runs=(*pilot.runs[:-2], BOTH, FIRST, SECOND))
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
-        if subject.size == self.limits.smallest:
+        if self.limits.smallest == self.limits.largest:  # a fixed loss is all there is to find
             return super().control(evidence, subject)
         longest = typical(evidence.smallest, lambda seen: seen.longer_ns)
         return subject._replace(

@@ -22,6 +22,7 @@ _PROOF_WINDOW_NS = 80 * MS  # its lead lets work that is slow to start reach the
 # Shares of the window that pass before the call. A stop can be lost before the work has reached
 # the delay, or be ignored once it has.
 _LEADS = (0, 1 / 16, 1 / 4, 1 / 8)
+_SAMPLES = 12  # of the latest subjects, which tell a bet the lead to use
 _AT_ONCE_NS = 1  # as a lead, it only gives new tasks their first turn
 
 
@@ -69,14 +70,7 @@ class IsPrompt(InjectedClaim):
         )
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        request, share = (
-            super().subject(evidence, aim),
-            _LEADS[len(evidence.subjects) % len(_LEADS)],
-        )
-        if aim.is_bet and aim.slowest:
-            share = aim.slowest.request.position
-        elif evidence.tally.acquits:
-            share = max(_LEADS)
+        request, share = super().subject(evidence, aim), _lead_share(evidence, aim)
         spare = aim.window_ns - ROOM**2 * self._allowed_ns(request)
         lead = max(_AT_ONCE_NS, round(min(share * aim.window_ns, spare)))
         return request._replace(position=share, lead_ns=lead)
@@ -171,3 +165,16 @@ class IsPromptWithin(IsPrompt):
 
     def _allowed_ns(self, request: Request) -> float:
         return self._bound_ns + request.tolerance_ns
+
+
+def _lead_share(evidence: Evidence, aim: Aim) -> float:
+    if evidence.tally.acquits:  # a proof, which is for work that starts late
+        return max(_LEADS)
+    if not aim.is_bet:
+        return _LEADS[len(evidence.subjects) % len(_LEADS)]
+
+    def chance_of_a_fault(share: float) -> float:
+        tried = [t for t in evidence.subjects[-_SAMPLES:] if t.request.position == share]
+        return (sum(each.standing == SLOW for each in tried) + 1) / (len(tried) + 2)
+
+    return max(sorted(_LEADS), key=chance_of_a_fault)

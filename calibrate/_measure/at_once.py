@@ -18,17 +18,20 @@ from typing import Any
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import is_coroutine_function
 from calibrate._measure.crowding import start_computing
+from calibrate._measure.drain import A_DAY_NS, Undrained
 from calibrate._measure.pauses import Pauses
 from calibrate._measure.stand_in import sleep_as_a_control
 from calibrate._measure.turns import Turns
 from calibrate._measure.unopened import refuse_unopened
 from calibrate._model.errors import UsageError
+from calibrate._model.limits import OVERDUE
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
-from calibrate._process.state import QUICK_TURNS_NS
+from calibrate._model.request import BASELINE, BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
+from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._runtimes import is_on_device, recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
+from calibrate._support.text import duration
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
 
@@ -42,7 +45,6 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     if habits.in_tasks:
         yield from attempt.become_async()
     attempt.begin()
-    attempt.switch_every(QUICK_TURNS_NS)
     timer, turns, names = _Timer(attempt, functions), Turns(attempt), request.runs
     if request.crowded:
         others = min(len(functions) - 1, 2 * (os.cpu_count() or 1))
@@ -110,8 +112,11 @@ class _Run:
             self.results[index] = await result if inspect.isawaitable(result) else result
         except Exception as error:
             self.errors.append(error)
-        finally:
+        except BaseException as error:  # a cancellation, which its loop must see
+            self.errors.append(error)
             self._end(index)
+            raise
+        self._end(index)
 
     def _end(self, index: int) -> None:
         self.ends[index] = clock() - self.began
@@ -124,6 +129,7 @@ class _Timer:
         self.results: list[Any] | None = None
         self._attempt, self._functions, self._habits = attempt, functions, attempt.setting.habits
         self._alone: dict[int, _Run] = {}
+        self._all_ns = 0
         for index in set(range(len(functions))) - self._habits.in_tasks:
             self._habits.crew.hire(index)
         self._queues = [attempt.queue, *attempt.setting.workers.queues()]
@@ -133,6 +139,7 @@ class _Timer:
         run = yield from self._run(range(len(self._functions)))
         by_end = sorted(run.ends, key=run.ends.__getitem__)
         self._habits.extremes = by_end[0], by_end[-1]
+        self._all_ns = run.took_ns
         self.results = [run.results[index] for index in run.indexes]
         return run
 
@@ -158,8 +165,12 @@ class _Timer:
             else:
                 job = partial(copy_context().run, run.call, index, function)
                 self._habits.crew.give(index, job)
+        patience, is_in_time = self._patience_ns(run), True
         if tasks and attempt.event_loop:
-            yield attempt.event_loop.run_all(tasks)
+            is_in_time = yield attempt.event_loop.run_all(tasks, patience / 1e9)
+        has_ended = yield from drain.ends_within(run.began + patience - clock())
+        if not (has_ended and is_in_time):
+            raise Undrained(_never_ended(run, len(self._functions), patience))
         yield from drain.to_the_end()
         run.queued_ns = max(each.total_ns() - was for each, was in zip(self._queues, queued))
 
@@ -178,6 +189,24 @@ class _Timer:
         for result in run.results.values():
             _refuse_unfinished(result)
         return run
+
+    def _patience_ns(self, run: _Run) -> int:
+        """The baseline has just run them all, so it soon knows if one cannot end alone."""
+        attempt = self._attempt
+        if attempt.request.phase == BASELINE and self._all_ns and len(run.indexes) == 1:
+            return round(OVERDUE * max(attempt.setting.limits.max_window_ns, 2 * self._all_ns))
+        return round(min(attempt.deadline() - run.began, A_DAY_NS))
+
+
+def _never_ended(run: _Run, count: int, patience_ns: int) -> Decision:
+    which = "A function" if len(run.indexes) == count else f"Function {run.indexes[0] + 1}, alone,"
+    return failure(
+        "time-limit",
+        f"{which} was still running after {duration(patience_ns)}.",
+        (clock() - run.began, patience_ns, NS),
+        "See that each function ends by itself. at_once also runs them alone, so none may wait for"
+        " another.",
+    )
 
 
 def _refuse_unfinished(result: Any) -> None:

@@ -117,7 +117,7 @@ class Attempt:
         """The work may already be running, so this must be quick."""
         __tracebackhide__ = True
         self.setting.reserve()
-        self.setting.watchdog.measure(self.place, self._deadline())
+        self.setting.watchdog.measure(self.place, self.deadline())
         self._until_drained.append(self.setting.watchdog.measured)
         # A collection inside the read would pass for a wait.
         self.while_timing.append(state.pause_the_collector())
@@ -138,7 +138,7 @@ class Attempt:
         return queues
 
     def drain_of(self, handle: Handle) -> Drain:
-        deadline, setting = self._deadline(), self.setting
+        deadline, setting = self.deadline(), self.setting
         setting.watchdog.allow_until(deadline)
         work, is_async = setting.claim.words.work, bool(self.event_loop)
         drain = Drain(handle, setting.limits, deadline, work, is_async=is_async)
@@ -196,7 +196,7 @@ class Attempt:
             setting.give_up(failure)
         setting.note_error(error)
 
-    def _deadline(self) -> float:
+    def deadline(self) -> float:
         # Work that keeps to its plan is drained even if the check's time runs out meanwhile.
         setting = self.setting
         overdue = clock() + OVERDUE * setting.limits.max_window_ns

@@ -15,7 +15,7 @@ from calibrate._support.clock import clock
 from calibrate._support.text import duration
 
 _AT_ONCE_NS = 50 * MS  # a wait that returns within this had nothing left to wait for
-_A_DAY_NS = 86_400e9  # longer timeouts overflow on some systems
+A_DAY_NS = 86_400e9  # longer timeouts overflow on some systems
 
 
 class Undrained(Exception):
@@ -75,7 +75,7 @@ class Drain:
 
     def _pause_until_done(self, deadline: float) -> Pauses[None]:
         handle = self._handle
-        seconds = min(max(0.0, deadline - clock()), _A_DAY_NS) / 1e9
+        seconds = min(max(0.0, deadline - clock()), A_DAY_NS) / 1e9
         if handle.task is not None and not handle.done():
             import asyncio
 

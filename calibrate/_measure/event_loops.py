@@ -16,6 +16,7 @@ from calibrate._support.clock import clock
 _LONGER_THAN_A_TICK_NS = 50 * MS  # on Windows a loop's clock moves every 15.6 ms
 
 Undoing = list[Callable[[], object]]  # called later, the last first
+_Task = Callable[[], Awaitable[None]]
 
 
 def _advances(now: Callable[[], float]) -> bool:
@@ -44,9 +45,14 @@ class Asyncio:
     def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
         """Not needed here: what `call_soon` queues during a step runs before that task's next."""
 
-    async def run_all(self, functions: Sequence[Callable[[], Awaitable[None]]]) -> None:
-        """Each in a task of its own."""
-        await sys.modules["asyncio"].gather(*(function() for function in functions))
+    async def run_all(self, functions: Sequence[_Task], seconds: float) -> bool:
+        """Each in a task of its own. False if any took longer, and was cancelled."""
+        tasks = [self._loop.create_task(function()) for function in functions]
+        try:
+            return not (await sys.modules["asyncio"].wait(tasks, timeout=seconds))[1]
+        finally:
+            for task in tasks:
+                task.cancel()
 
     def tasks(self) -> list[Any]:
         """The outermost coroutine of each. Any thread may ask."""
@@ -88,10 +94,12 @@ class Trio:
         self._trio.lowlevel.add_instrument(instrument)
         until.append(partial(self._trio.lowlevel.remove_instrument, instrument))
 
-    async def run_all(self, functions: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    async def run_all(self, functions: Sequence[_Task], seconds: float) -> bool:
         async with self._trio.open_nursery() as nursery:
+            nursery.cancel_scope.deadline = self._trio.current_time() + seconds
             for function in functions:
                 nursery.start_soon(function)
+        return not nursery.cancel_scope.cancelled_caught
 
     def tasks(self) -> list[Any]:
         found = [self._root]

@@ -21,6 +21,7 @@ from calibrate._support.clock import clock
 # The interpreter takes the GIL from a thread after its switch interval, so pure Python would look
 # as if it let go. But that is also the only moment at which the holder's line can be seen.
 _PATIENT_NS = 250 * MS
+_PATIENT_BOUNDS = 3  # times `within`, if that is longer, so that a hold can exceed it
 _FIRST_CALL_NS = 15 * MS
 
 
@@ -30,7 +31,8 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
         yield from attempt.become_async()
     attempt.begin()
     request = attempt.request
-    interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or _PATIENT_NS
+    patient = max(_PATIENT_NS, round(_PATIENT_BOUNDS * attempt.setting.claim.innocent_ns))
+    interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or patient
     stand_in.crowd_if_asked(attempt)
     gaps = _Watcher(attempt, interval).gaps
     attempt.switch_every(interval)

@@ -87,12 +87,18 @@ async def call_that_blocks(trial):
         ("does_not_block_loop", beside_the_loop, "pass"),
         ("does_not_block_loop", call_that_blocks, "violation"),
         ("runs_concurrently", lambda trial: trial.together(*[partial(sleeper, trial)] * 2), "pass"),
+        (
+            "runs_concurrently",
+            lambda t: t.at_once(*[partial(asyncio.sleep, t.size / 1e6)] * 2),
+            "pass",
+        ),
+        ("is_prompt", lambda trial: trial.call(asyncio.sleep, trial.seconds), "violation"),
     ],
 )
 def test_blockbuster_does_not_trip_on_our_own_calls(claim, body, verdict, tmp_path):
     async def main():
-        label = str(tmp_path)
-        for trial in getattr(calibrate, claim)("check", size=SIZE, device=label, lock=5):
+        label, size = str(tmp_path), None if claim == "is_prompt" else SIZE
+        for trial in getattr(calibrate, claim)("check", size=size, device=label, lock=5):
             await body(trial)
 
     with blockbuster_ctx():

@@ -137,3 +137,7 @@ def test_functions_that_take_turns_keep_to_max_window():
 
 def test_a_fixed_cost_of_each_function_that_no_window_dwarfs_accuses_nothing():
     assert not endings(Jobs, {"count": 200, "slots": 200, "each": 2 * MS}) & {"pass", "violation"}
+
+
+def test_a_fixed_cost_that_leaves_the_size_no_room_accuses_nothing():
+    assert "violation" not in endings(Jobs, {"count": 200, "slots": 200, "each": 4 * MS})

@@ -223,3 +223,7 @@ def test_a_timer_that_ticks_coarsely_accuses_nothing(no_run_queue, monkeypatch):
         with suppress(calibrate.CalibrationError):  # with no accounts, a busy host is undecided
             assert check(size=None).verdict == "pass"
     assert gil(lambda size: hold(40_000), size=None).verdict == "violation"
+
+
+def test_within_tolerates_a_hold_and_pure_python_can_still_plant_a_longer_one():
+    assert gil(lambda size: hold(20_000), size=None, within=0.3).verdict == "pass"

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import calibrate
-from tests.measure.real_time import report_of
+from tests.measure.real_time import LOOPS, report_of, sleep_on_the_loop
 from tests.model import assert_replays
 
 
@@ -57,3 +57,32 @@ def test_a_subject_that_caches(method):
     assert report.cause == "size-has-no-effect"
     assert "cache" in str(report)
     assert "compiler" not in str(report)
+
+
+@pytest.mark.parametrize("run", [None, *LOOPS])
+def test_functions_that_wait_for_each_other(run):
+    def body(trial):
+        arrived = []
+
+        def has_company():
+            return not len(arrived) % 2 or is_over.is_set()
+
+        def meet(seconds):
+            arrived.append(seconds)
+            while not has_company():
+                time.sleep(0.001)
+
+        async def meet_in_a_task(seconds):
+            arrived.append(seconds)
+            while not has_company():
+                await sleep_on_the_loop(0.001)
+
+        job = functools.partial(meet_in_a_task if run else meet, trial.seconds)
+        return trial.at_once(job, job)
+
+    is_over = threading.Event()
+    try:
+        report = failure_of(calibrate.runs_concurrently, body, run)
+    finally:
+        is_over.set()
+    assert "none may wait for another" in str(report)

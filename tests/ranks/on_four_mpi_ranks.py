@@ -115,3 +115,9 @@ def test_nothing_is_left_behind_and_no_message_is_taken(overlap):
     users.Wait()
     assert not WORLD.Iprobe()
     assert next_communicator() == before
+
+
+def test_a_timeout_that_one_rank_doubles_names_that_rank(overlap):
+    with pytest.raises(calibrate.OrderingViolation, match="on rank 2: The call ends late"):
+        for trial in overlap.times_out(ranks=WORLD):
+            trial.call(time.sleep, trial.seconds * (1 + (RANK == 2)))

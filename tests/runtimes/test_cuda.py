@@ -127,6 +127,31 @@ def test_two_kernels_overlap_only_on_two_streams(overlap, torch, is_true):
             trial.together(*(partial(on_torch, trial.size, each) for each in (first, second)))
 
 
+def kernel_of(torch, seconds):
+    """Its event, at a clock of about a gigahertz. A blocking one lets its waiter sleep."""
+    torch.cuda._sleep(round(seconds * 1e9))
+    return torch.cuda.current_stream().record_event(torch.cuda.Event(blocking=True))
+
+
+def test_a_query_is_prompt_and_a_synchronize_is_not(overlap, torch, is_true):
+    with convicted_unless(is_true):
+        for trial in overlap.is_prompt():
+            event = kernel_of(torch, trial.seconds)
+            trial.call(event.query if is_true else event.synchronize)
+            event.synchronize()
+
+
+def test_a_blocking_event_does_not_spin_and_a_loop_of_queries_does(overlap, torch, is_true):
+    def poll(event):
+        while not event.query():
+            pass
+
+    with convicted_unless(is_true):
+        for trial in overlap.does_not_spin():
+            event = kernel_of(torch, trial.seconds)
+            trial.call(torch.cuda.Event.synchronize if is_true else poll, event)
+
+
 def test_launch_blocking_is_a_calibration_failure_that_names_it(torch):
     test = f"{__file__}::{test_pinned_copy_on_a_side_stream_does_not_wait.__name__}"
     environment = os.environ | {"CUDA_LAUNCH_BLOCKING": "1"}

@@ -62,6 +62,16 @@ GOES_ON = {
     "a call": """
         for trial in overlap.releases_gil(**LIMITS):
             trial.call(forever)""",
+    "a timed call": """
+        for trial in overlap.times_out(**LIMITS):
+            trial.call(lambda seconds: forever(), trial.seconds)""",
+    "an awaited timed call": """
+        async def forever(seconds):
+            await asyncio.Event().wait()
+        async def main():
+            for trial in overlap.is_prompt(**LIMITS):
+                await trial.call(forever, trial.seconds)
+        asyncio.run(main())""",
     "an asyncio task": """
         async def forever():
             await asyncio.Event().wait()
