@@ -143,14 +143,15 @@ class PairClaim(Claim):
         if any(each < _MUCH_OF_IT * lost for each in losses):
             return None
         if len(probes) < _TRIES:
-            runs = (*evidence.held[-1].request.runs[:-1], FIRST, SECOND)
-            return Request(evidence.size, DIAGNOSIS, runs=runs, crowded=True)
+            last = evidence.held[-1].request
+            runs = (*last.runs[:-1], FIRST, SECOND)
+            return Request(evidence.size, DIAGNOSIS, runs=runs, crowded=True, own_ns=last.own_ns)
         return failure(
             "host-contention",
             f"Together they lost {duration(lost)}, but each also loses {duration(min(losses))}"
-            " beside an unrelated busy thread.",
+            " beside unrelated busy work.",
             (min(losses), _MUCH_OF_IT * lost, NS),
-            "Leave a core free for each of the two.",
+            "Leave a core free for each of them.",
         )
 
     def witness(self, evidence: Evidence) -> Request | None:

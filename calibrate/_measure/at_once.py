@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from dataclasses import replace
@@ -34,6 +35,8 @@ from calibrate._support.clock import clock
 from calibrate._support.text import duration
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
+_MOST_RIVALS_PER_CORE = 4
+_ONE_CORE = 1.25  # CPU time, as a share of the time that passed
 
 Function = Callable[[], Any]
 
@@ -47,7 +50,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     attempt.begin()
     timer, turns, names = _Timer(attempt, functions), Turns(attempt), request.runs
     if request.crowded:
-        others = min(len(functions) - 1, 2 * (os.cpu_count() or 1))
+        others = yield from _rivals_for_a_core(attempt, timer)
         attempt.while_timing += [start_computing() for _ in range(others)]
     began, runs = clock(), dict.fromkeys((COLD, FIRST, SECOND, BOTH), _Run(()))
     if not habits.extremes or max(habits.extremes) >= len(functions):
@@ -196,6 +199,18 @@ class _Timer:
         if attempt.request.phase == BASELINE and self._all_ns and len(run.indexes) == 1:
             return round(OVERDUE * max(attempt.setting.limits.max_window_ns, 2 * self._all_ns))
         return round(min(attempt.deadline() - run.began, A_DAY_NS))
+
+
+def _rivals_for_a_core(attempt: Attempt, timer: _Timer) -> Pauses[int]:
+    """How many busy threads are as much of a crowd to one function as the others are."""
+    began = time.process_time_ns()
+    run = yield from timer.all()
+    cpu = time.process_time_ns() - began
+    # They took turns on one core, as under the GIL, and no run queue shows that they lacked more.
+    if attempt.queue.is_known and cpu < _ONE_CORE * run.took_ns:
+        return 1
+    busy = cpu // max(1, attempt.request.own_ns)
+    return max(1, min(busy - 1, _MOST_RIVALS_PER_CORE * (os.cpu_count() or 1)))
 
 
 def _never_ended(run: _Run, count: int, patience_ns: int) -> Decision:
