@@ -244,15 +244,15 @@ class Timeout(InSeconds):
 
 
 class Wait(InSeconds):
-    """A faulty one spins for `share` of it, but `cap` at most. CPU time comes in a `tick`."""
+    """A faulty one spins for `share` of it from `start`, up to `cap`. CPU time has a `tick`."""
 
-    claim, share, cap, tick, bystander = "does-not-spin", 1.0, math.inf, 1, 0
+    claim, share, start, cap, tick, bystander = "does-not-spin", 1.0, 0, math.inf, 1, 0
 
     def call(self, seconds, lead, is_faulty):
         self.host.sleep(seconds)
         own = self.about(40 * US + self.latency)
         self.host.compute(own)
-        return own + min(self.cap, self.share * seconds) * is_faulty
+        return own + min(self.cap, self.share * max(0, seconds - self.start)) * is_faulty
 
     def counted(self, cpu, wall):
         return int((cpu + self.bystander * wall) / self.tick + self.random.random()) * self.tick

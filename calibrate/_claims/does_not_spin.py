@@ -15,6 +15,8 @@ from calibrate._model.request import CONTROL, DIAGNOSIS, Request
 from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
 
+_LONG_MILLISECONDS = 30
+
 
 class DoesNotSpin(InjectedClaim):
     name = "does-not-spin"
@@ -65,6 +67,10 @@ class DoesNotSpin(InjectedClaim):
 
     def broken(self, evidence: Evidence) -> Finding:
         return planted.blindness(evidence, "spin", "the CPU clock") or self._bystander(evidence)
+
+    def doubt_pass(self, evidence: Evidence) -> Finding:
+        """A wait may sleep through its first poll, and spin from then on."""
+        return self.one_long_trial(evidence, _LONG_MILLISECONDS)
 
     def _bystander(self, evidence: Evidence) -> Finding:
         """The process is too busy to pass even while it only sleeps."""

@@ -70,6 +70,13 @@ class InjectedClaim(Claim):
         request = Request(evidence.size, EVIDENCE, window_ns=window, at_limit=aim.at_limit)
         return self.with_terms(evidence, request)
 
+    def one_long_trial(self, evidence: Evidence, milliseconds: int) -> Request | None:
+        """Unless the run has had it. One finds a fault that every longer delay brings out."""
+        size = (max(1, min(milliseconds, self.limits.largest[0] // 2)),)
+        if any(each.request.size >= size for each in evidence.tally.run):
+            return None
+        return self.with_terms(evidence, Request(size, EVIDENCE, window_ns=injected_ns(size)))
+
     def witness(self, evidence: Evidence) -> Request | None:
         return another_look(evidence, evidence.held[-1].seen.call_ns / 2)
 

@@ -10,7 +10,7 @@ from calibrate._engine.claim import CLEAN, ROOM, SLOW, STALLED, VOID, Figures, F
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.measurements import TimedCall
-from calibrate._model.request import CONTROL, EVIDENCE, Request
+from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS
 from calibrate._support.text import duration
 
@@ -57,10 +57,7 @@ class TimesOut(InjectedClaim):
 
     def doubt_pass(self, evidence: Evidence) -> Finding:
         """A call that gives up after its first poll keeps to every timeout shorter than that."""
-        size = min((_LONG_MILLISECONDS,), (max(1, self.limits.largest[0] // 2),))
-        if any(each.request.size >= size for each in evidence.tally.run):
-            return None
-        return self.with_terms(evidence, Request(size, EVIDENCE, window_ns=injected_ns(size)))
+        return self.one_long_trial(evidence, _LONG_MILLISECONDS)
 
     def terms(self, trials: Sequence[Judged]) -> dict[str, object]:
         """Of the latest and those like it, since a median of both sides would look right."""

@@ -88,6 +88,7 @@ def test_a_timeout_is_told_its_side_and_factor(factor, words):
         ({"share": 0, "tick": int(15.6 * MS)}, "pass"),
         ({"share": 0.3, "tick": int(15.6 * MS)}, "violation"),
         ({"share": 0.15}, "violation"),
+        ({"share": 1, "start": 20 * MS}, "violation"),
         ({"share": 1}, "violation"),
         ({"share": 1, "tick": 10**15}, "instrument-blind"),
         ({"share": 0, "bystander": 0.5}, "host-contention"),
