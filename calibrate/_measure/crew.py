@@ -7,9 +7,12 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from calibrate._model.errors import UsageError
+from calibrate._model.units import S
 from calibrate._process.patches import unseen_by_loop_guards
+from calibrate._support.clock import clock
 
 _Inbox = SimpleQueue["Callable[[], object] | None"]
+_PATIENCE_NS = 1 * S  # for all the threads to end
 
 
 class Crew:
@@ -20,7 +23,6 @@ class Crew:
 
     def __init__(self) -> None:
         self._members: dict[int, tuple[threading.Thread, _Inbox]] = {}
-        self._busy: set[int] = set()
 
     @unseen_by_loop_guards()
     def hire(self, index: int) -> None:
@@ -28,7 +30,7 @@ class Crew:
             return
         inbox = _Inbox()
         thread = threading.Thread(
-            target=self._serve, args=(index, inbox), name=f"at_once-{index}", daemon=True
+            target=_serve, args=(inbox,), name=f"at_once-{index}", daemon=True
         )
         try:
             thread.start()
@@ -43,14 +45,13 @@ class Crew:
         """A thread that is stuck in its job ends when that does."""
         for _, inbox in self._members.values():
             inbox.put(None)
+        deadline = clock() + _PATIENCE_NS
         while self._members:
-            index, (thread, _) = self._members.popitem()
-            if index not in self._busy:
-                thread.join(timeout=1)
+            _, (thread, _) = self._members.popitem()
+            thread.join(max(0, deadline - clock()) / S)
 
-    def _serve(self, index: int, inbox: _Inbox) -> None:
-        while job := inbox.get():
-            self._busy.add(index)
-            job()
-            self._busy.discard(index)
-            del job  # it refers to the trial's results
+
+def _serve(inbox: _Inbox) -> None:
+    while job := inbox.get():
+        job()
+        del job  # it refers to the trial's results

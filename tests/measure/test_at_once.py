@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 
 import calibrate
+from calibrate._measure.function_runs import Run
 from tests.measure.real_time import LOOPS, report_of, sleep_on_the_loop
 from tests.model import assert_replays
 
@@ -86,3 +87,11 @@ def test_an_error_surfaces_unchanged_once_the_others_have_ended(run):
     with pytest.raises(KeyError) as raised:
         check(lambda t: t.at_once(fail_in_a_task if run else fail, partial(finish, t.seconds)), run)
     assert (raised.value, ended) == (error, [True])
+
+
+def test_of_two_that_end_together_the_one_started_first_is_taken_for_the_longest():
+    run = Run(range(3))
+    run.ends = {1: 100, 0: 200, 2: 205}  # two short jobs in turn, hidden behind a long one
+    assert run.extremes == (1, 0)
+    run.ends[2] = 300
+    assert run.extremes == (1, 2)
