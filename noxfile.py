@@ -17,7 +17,8 @@ CALIBRATION_FAILURE = 75
 # Pinned, because the tests need only gloo, and a CPU build of this release is enough.
 TORCH = "torch==2.13.0"
 MYPY = "mypy>=2.5,<3"
-RUNTIMES = ("-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH, MYPY)
+# Compiling all of these ahead would take longer than compiling the little that is imported.
+RUNTIMES = ("--no-compile", "-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH, MYPY)
 BENCHMARKS = (
     "comparison",
     "rare_waits",
@@ -83,7 +84,9 @@ def tests(session: nox.Session) -> None:
 def matrix(session: nox.Session, pytest: int) -> None:
     """The tests on each Python and pytest, without the heavy runtimes."""
     # An older wheel will do where the newest release would have to be compiled.
-    session.install("--prefer-binary", "-e", ".[test,search]", f"pytest=={pytest}.*")
+    session.install(
+        "--no-compile", "--prefer-binary", "-e", ".[test,search]", f"pytest=={pytest}.*"
+    )
     # With CI set, conftest.py would fail the tests that skip for those runtimes.
     run_tests(session, without=MODELLED, env={"CI": None})
 

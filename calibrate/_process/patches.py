@@ -13,7 +13,7 @@ from types import BuiltinFunctionType
 from calibrate._model.errors import UsageError
 from calibrate._support.clock import clock
 
-_TEST_SLEEP_NS = 2_000_000
+_TEST_SLEEP_NS, _TEST_SLEEPS = 2_000_000, 5
 
 
 def is_patched(function: object) -> bool:
@@ -38,10 +38,14 @@ def require_real_threads_and_sleeps() -> None:
 
 @lru_cache(maxsize=1)
 def _really_sleeps(sleep: Callable[[float], object]) -> bool:
-    began = clock()
-    with unseen_by_loop_guards():
-        sleep(_TEST_SLEEP_NS / 1e9)
-    return clock() - began > _TEST_SLEEP_NS / 4  # timers round
+    """Each of several times, since a stall can make a mock slow once."""
+    for _ in range(_TEST_SLEEPS):
+        began = clock()
+        with unseen_by_loop_guards():
+            sleep(_TEST_SLEEP_NS / 1e9)
+        if clock() - began < _TEST_SLEEP_NS / 4:  # timers round
+            return False
+    return True
 
 
 @contextmanager

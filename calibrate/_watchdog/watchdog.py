@@ -174,6 +174,9 @@ class Watchdog:
                 self._interrupter.interrupt(error, unless=self._at_rest.is_set)
             if self._at_rest.wait(self._apart_ns / S):
                 return
+            # An iterator that is still referred to does not tell us that its loop has ended.
+            if loop and not (loop.running() or loop.awaiting() or place.running()):
+                return
         self._die(decision)
 
 
