@@ -130,7 +130,8 @@ class HeartbeatClaim(Claim):
 
     def _bystander(self, evidence: Evidence) -> Decision | None:
         """Controls keep stalling, and in a window long enough to show more, so do the calls."""
-        gaps = [each.figures.net_ns for each in compared_controls(evidence, RECENT)]
+        controls = compared_controls(evidence, RECENT)
+        gaps = [each.figures.net_ns - each.request.planted_ns for each in controls]  # less our own
         stalls = [each for each in gaps if each > self.innocent_ns]
         if len(stalls) < 2 or evidence.tally.convicts:
             return None
