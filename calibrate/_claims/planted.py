@@ -17,7 +17,8 @@ _OVER_NS = 250 * US  # a planted fault exceeds the tolerance by a beat at the le
 _SAME_TOLERANCE = 1.3  # one planted fault speaks for tolerances down to this much finer
 _MISSES_PER_TOLERANCE = 3  # before the window is lengthened
 _LENGTHENING = 2.5
-_MOST_MISSES = 18  # by then the tolerance has passed the coarsest timer's tick
+_MOST_UNSEEN = 18  # by then the tolerance has passed the coarsest timer's tick
+_MOST_MISSES = 60  # the rest did show, but amid queueing, and a busy spell ends
 
 
 def fault_to_see(evidence: Evidence, subject: Request) -> Request | None:
@@ -44,15 +45,27 @@ def finest_tolerance(evidence: Evidence) -> float:
 
 
 def blindness(evidence: Evidence, fault: str, instrument: str) -> Decision | None:
-    if len(missed := _with_outcome(evidence, _MISSED)) < _MOST_MISSES:
+    missed = _with_outcome(evidence, _MISSED)
+    unseen = [each for each in missed if each.figures.delay_ns <= each.request.tolerance_ns]
+    if len(unseen) >= _MOST_UNSEEN:
+        request, shown = unseen[-1].request, unseen[-1].figures.delay_ns
+        return failure(
+            "instrument-blind",
+            f"A planted {fault} of {duration(request.planted_ns)} showed as only {duration(shown)},"
+            f" so {instrument} would miss a real one too.",
+            (shown, request.tolerance_ns, NS),
+            "Run without anything that patches the clock, sleep or threads.",
+        )
+    if len(missed) < _MOST_MISSES:
         return None
-    request, shown = missed[-1].request, missed[-1].figures.net_ns
+    last = next(each for each in reversed(missed) if each not in unseen)
+    request, figures = last.request, last.figures
     return failure(
-        "instrument-blind",
-        f"A planted {fault} of {duration(request.planted_ns)} showed as only {duration(shown)}, so"
-        f" {instrument} would miss a real one too.",
-        (shown, request.tolerance_ns, NS),
-        "Run without anything that patches the clock, sleep or threads, and with a core free.",
+        "host-contention",
+        f"A planted {fault} of {duration(request.planted_ns)} was lost in"
+        f" {duration(figures.excused_ns)} of waiting for a core, so a real one could be too.",
+        (figures.net_ns, request.tolerance_ns, NS),
+        "Run with a core free.",
     )
 
 

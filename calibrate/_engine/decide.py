@@ -102,10 +102,10 @@ def _pass(evidence: Evidence) -> Decision:
     claim, run = evidence.claim, evidence.tally.run
     notes = claim.pass_notes(evidence)
     if failures.size_made_no_difference(evidence):
-        knob = "trial.seconds" if evidence.limits.in_seconds else "The size"
         notes.append(
-            f"{knob} made no difference: the window was {duration(evidence.level.window_ns)},"
-            f" and {duration(evidence.smallest.window_ns)} at the smallest size."
+            f"{failures.knob_name(evidence)} made no difference: the window was"
+            f" {duration(evidence.level.window_ns)}, and {duration(evidence.smallest.window_ns)}"
+            " at the smallest size."
         )
     if evidence.slow:
         notes.append(

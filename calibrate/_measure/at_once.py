@@ -20,7 +20,7 @@ from calibrate._measure.pauses import Pauses
 from calibrate._measure.stand_in import sleep_as_a_control
 from calibrate._measure.turns import Turns
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
 from calibrate._support.clock import clock
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
@@ -66,9 +66,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     attempt.end_timing()
     if timer.results is None:  # the caller is owed them, whatever the trial timed
         yield from timer.all()
-    attempt.setting.workers.end()
-    if request.phase == CALIBRATION:
-        attempt.setting.workers.survey()
+    attempt.look_for_workers()
     attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
     return timer.results or []
 

@@ -20,7 +20,7 @@ from calibrate._measure.workers import Workers
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
 from calibrate._model.measurements import Measurement
-from calibrate._model.request import Request
+from calibrate._model.request import CALIBRATION, Request
 from calibrate._model.units import MS
 from calibrate._model.verdicts import Decision
 from calibrate._process import stack, state
@@ -136,6 +136,12 @@ class Attempt:
         queues = [RunQueue((os.getpid(), each)) for each in other_threads()]
         self.while_timing += [queue.close for queue in queues]
         return queues
+
+    def look_for_workers(self) -> None:
+        """After the timing, so that the next trial knows whose run queues to read."""
+        self.setting.workers.end()
+        if self.request.phase == CALIBRATION:
+            self.setting.workers.survey()
 
     def drain_of(self, handle: Handle) -> Drain:
         deadline, setting = self.deadline(), self.setting

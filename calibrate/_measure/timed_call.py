@@ -13,7 +13,6 @@ from calibrate._measure.culprits import Witness
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import TimedCall
-from calibrate._model.request import CALIBRATION
 from calibrate._process.state import QUICK_TURNS_NS
 from calibrate._support.clock import clock
 
@@ -75,9 +74,7 @@ def _measure(
         stand_in_ns=stand_in_ns,
         stand_in_cpu_ns=stand_in_ns and time.process_time_ns() - stand_in_cpu,
     )
-    setting.workers.end()
-    if request.phase == CALIBRATION:
-        setting.workers.survey()
+    attempt.look_for_workers()
     attempt.deliver(seen)
     return ending
 

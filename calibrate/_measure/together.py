@@ -13,7 +13,7 @@ from calibrate._measure.pauses import Pauses
 from calibrate._measure.turns import Turns
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, CALIBRATION, COLD, FIRST, SECOND
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 
@@ -49,9 +49,7 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
         both_ns=runs[BOTH].took_ns,
         alone_queued_ns=runs[FIRST].queued_ns + runs[SECOND].queued_ns,
     )
-    attempt.setting.workers.end()
-    if request.phase == CALIBRATION:
-        attempt.setting.workers.survey()
+    attempt.look_for_workers()
     attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
 
 

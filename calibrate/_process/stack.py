@@ -61,9 +61,7 @@ class Place:
 
 
 def frames_of(thread: int) -> list[FrameType]:
-    """Outermost first."""
-    innermost = sys._current_frames().get(thread)
-    return [frame for frame, _ in traceback.walk_stack(innermost)][::-1] if innermost else []
+    return _frames_to(sys._current_frames().get(thread))
 
 
 def lines_of(thread: int) -> Lines:
@@ -71,7 +69,12 @@ def lines_of(thread: int) -> Lines:
 
 
 def lines_to(frame: FrameType) -> Lines:
-    return [Line.of(each) for each, _ in traceback.walk_stack(frame)][::-1]
+    return list(map(Line.of, _frames_to(frame)))
+
+
+def _frames_to(innermost: FrameType | None) -> list[FrameType]:
+    """Outermost first."""
+    return [frame for frame, _ in traceback.walk_stack(innermost)][::-1] if innermost else []
 
 
 def is_dispatched(frame: FrameType) -> bool:

@@ -1,5 +1,6 @@
 """The claims about a call or a pair, and repeated reads, decided in virtual time."""
 
+import itertools
 import math
 import random
 from dataclasses import replace
@@ -96,6 +97,17 @@ def test_a_heartbeat_that_misses_a_short_fault_gets_a_longer_window():
 def test_a_heartbeat_that_sees_no_fault_passes_nothing():
     assert ending(subject(Heartbeat, blur=float("inf")).check()) == "instrument-blind"
     assert ending(subject(LoopStall, blur=float("inf")).check()) == "instrument-blind"
+
+
+@pytest.mark.parametrize(("crowded_for", "expected"), [(30, "pass"), (math.inf, "host-contention")])
+def test_planted_faults_that_are_lost_in_queueing_do_not_blame_the_heartbeat(crowded_for, expected):
+    plants = itertools.count()
+
+    def crowded(request, seen):
+        is_lost = request.planted_ns and next(plants) < crowded_for
+        return {"queued_ns": seen.gap_ns} if is_lost else {}
+
+    assert ending(altered(subject(Heartbeat, share=0), crowded)) == expected
 
 
 def test_a_gap_that_the_run_queue_explains_accuses_nothing():

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 HEAD = """
-import asyncio, ctypes, os, threading, time
+import asyncio, contextlib, ctypes, os, threading, time
 from concurrent.futures import Future, ThreadPoolExecutor
 import calibrate, pytest, trio
 from calibrate.successors import on_thread
@@ -102,6 +102,16 @@ GOES_ON = {
         for trial in (trials := iter(overlap.releases_gil(**LIMITS))):
             trial.call(int)
             forever()""",
+    "a slow clean-up, with the iterator kept": """
+        def loop(trials):
+            for trial in trials:
+                forever()
+        try:
+            loop(kept := iter(overlap.releases_gil(**LIMITS)))
+        finally:
+            for _ in range(6):
+                with contextlib.suppress(BaseException):
+                    time.sleep(1)""",
     "with debugpy imported": """
         import debugpy.server
         stuck(overlap, forever)""",
