@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from statistics import median_low
 
 from calibrate._engine.claim import SLOW
 from calibrate._engine.evidence import Evidence
@@ -20,6 +21,7 @@ _CEILING = 0.85  # of max_window, for steady work
 _MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 45% of max_window
 _UPPER_SWING = 1.63  # standard deviations: the upper quartile of the gap between two normal draws
 _DEVIATIONS = 2  # of jitter, that must fit between the ceiling and max_window
+_NEAR = 2  # sizes within this factor of one another do about the same work per unit
 _UNSURE_SHARE = 0.4  # of the way to the ceiling, on fewer samples than it takes to see jitter
 _STEEPER = 1.25  # a measured exponent is noisy, so a step allows for one this much larger
 _LEAST_NOISE = 0.03  # of the smallest size's duration
@@ -76,10 +78,7 @@ def needs_another_look(evidence: Evidence, wanted_ns: float) -> bool:
 
 def safe_growth(evidence: Evidence, size: Size, exponent: float = STEEPEST) -> float:
     """The factor by which `size` can grow, if its work grows as `size ** exponent`."""
-    level = evidence.levels[size]
-    return _growth_within(
-        evidence, size, _ceiling(evidence) - _long_span(evidence, level), exponent
-    )
+    return _growth_within(evidence, size, _ceiling(evidence) - _long_span(evidence, size), exponent)
 
 
 def _growth_within(evidence: Evidence, size: Size, room_ns: float, exponent: float) -> float:
@@ -110,11 +109,26 @@ def _jitter(evidence: Evidence) -> float:
     return swings[len(swings) * 3 // 4] / _UPPER_SWING
 
 
-def _long_span(evidence: Evidence, level: Level) -> float:
+def _long_span(evidence: Evidence, size: Size) -> float:
     """On the long side, but not the one trial that stalled."""
+    level = evidence.levels[size]
     spans = sorted(level.spans)
     span = spans[-2] if len(spans) > 2 else spans[-1]
+    span = max(span, _span_by_the_sizes_near(evidence, size))
     return max(span - evidence.smallest.set_up_ns, evidence.span_ns(level))
+
+
+def _span_by_the_sizes_near(evidence: Evidence, size: Size) -> float:
+    """Each scaled to this one, since its own few trials may all have been quick by luck."""
+    if len(size) > 1:
+        return 0.0
+    fixed = evidence.smallest.span_ns
+    return median_low(
+        fixed + (span - fixed) * size[0] / other
+        for (other,), level in evidence.levels.items()
+        if other / _NEAR <= size[0] <= other * _NEAR
+        for span in level.spans
+    )
 
 
 def _noise(evidence: Evidence) -> float:
@@ -125,7 +139,7 @@ def _noise(evidence: Evidence) -> float:
 def _sized_work(evidence: Evidence, size: Size) -> float:
     """The most of this size's duration that can grow with the size."""
     level, least = evidence.levels[size], evidence.limits.smallest
-    span = _long_span(evidence, level)
+    span = _long_span(evidence, size)
     if len(size) > 1 or size == least or not (level.is_measured and evidence.smallest.is_measured):
         return span
     added = max(0.0, span - evidence.span_ns(evidence.smallest)) + _noise(evidence)
@@ -167,7 +181,7 @@ def _allowed_growth(evidence: Evidence, exponent: float | None, steepest: float)
     if exponent:
         growth = min(2 * growth, safe_growth(evidence, size, _STEEPER * exponent))
     if len(level.spans) < OUTVOTE_A_STALL:
-        fixed = _long_span(evidence, level) - _sized_work(evidence, size)
+        fixed = _long_span(evidence, size) - _sized_work(evidence, size)
         room = _UNSURE_SHARE * (_ceiling(evidence) - fixed) - _sized_work(evidence, size)
         growth = min(growth, _growth_within(evidence, size, room, exponent or 1))
     if not level.window_ns:  # enough to tell a launch that blocks, and no more

@@ -24,6 +24,8 @@ def test_the_jobs_status(tmp_path, fault, status, verdict):
     settings = {
         "NPU_FAULT": fault,
         "PYTHON": sys.executable,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # other plugins would only slow each child's start
+        "PYTEST_PLUGINS": "calibrate._plugin.hooks",
         "TMPDIR": str(tmp_path),
         "CALIBRATE_CACHE": str(tmp_path / "cache"),
     }

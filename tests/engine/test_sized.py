@@ -250,7 +250,7 @@ def test_a_read_that_only_sleeps_does_not_wait(sleep, expected):
     assert ending(drive(answer, "waits", largest=5000)) == "size-limit"
 
 
-@pytest.mark.parametrize("seed", [*range(30), 900164, 900647, 901604, 901799])
+@pytest.mark.parametrize("seed", [*range(30), 900164, 900647, 901604, 901799, 921923, 921980])
 def test_jitter_does_not_carry_a_successor_far_past_max_window(seed):
     device = Device(seed, waits=1, waits_for=0.25, jitter=0.3)
     assert ending(decide(device, replays=False)) in ("violation", "size-limit")

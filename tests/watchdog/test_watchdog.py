@@ -12,7 +12,7 @@ import pytest
 HEAD = """
 import asyncio, contextlib, ctypes, os, threading, time
 from concurrent.futures import Future, ThreadPoolExecutor
-import calibrate, pytest, trio
+import calibrate, pytest
 from calibrate.successors import on_thread
 
 LIMITS = dict(time_limit=0.5, max_window=0.1, cache=False)
@@ -87,6 +87,7 @@ GOES_ON = {
                 await forever()
         asyncio.run(main())""",
     "a trio task": """
+        import trio
         async def forever():
             await trio.sleep_forever()
         async def main():
