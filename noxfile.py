@@ -40,7 +40,7 @@ MATRIX = [
 ]
 # Decisions in virtual time. They are the same on every Python, so only `tests` runs them.
 MODELLED = ("tests/engine", "tests/claims/test_modelled.py", "tests/claims/test_injected.py")
-# Checks on the real clock, which are quickest with the cores to themselves.
+# Checks on the real clock. They mostly sleep, but are quickest with a core each.
 TIMED = (
     *("examples", "tests/measure", "tests/runtimes", "tests/ranks"),
     *("tests/check/test_neighbours.py", "tests/cli/test_probes.py", "tests/cli/test_command.py"),
@@ -69,7 +69,7 @@ def run_tests(session: nox.Session, *, without: tuple[str, ...] = (), **keywords
     ignored = [f"--ignore={path}" for path in (*TIMED, *without)]
     # Each file stays on one worker, since the watchdog's starts all of its runs at once.
     session.run("pytest", "tests", *ignored, "-n3", "--dist=loadfile", **keywords)
-    session.run("pytest", *TIMED, **keywords)
+    session.run("pytest", *TIMED, "-n2", "--dist=loadfile", **keywords)
 
 
 @nox.session
