@@ -13,14 +13,15 @@ class Alarm:
     """Setting a later deadline does not wake the thread, so it stays out of the timed reads."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # quicker to take by itself than through the condition
+        self._changed = threading.Condition(self._lock)
         self._deadline = self._wakes_at = math.inf
         self._action: Callable[[], object] = bool
         self._thread: threading.Thread | None = None
         self._closed = False
 
     def set(self, after_ns: float, action: Callable[[], object]) -> None:
-        with self._changed:
+        with self._lock:
             self._deadline, self._action = clock() + after_ns, action
             if self._deadline < self._wakes_at:
                 self._changed.notify()
@@ -29,11 +30,11 @@ class Alarm:
             self._thread.start()
 
     def clear(self) -> None:
-        with self._changed:
+        with self._lock:
             self._deadline = math.inf
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
             self._changed.notify()
         if self._thread and self._thread is not threading.current_thread():
@@ -44,7 +45,7 @@ class Alarm:
             action()
 
     def _next_due(self) -> Callable[[], object] | None:
-        with self._changed:
+        with self._lock:
             while not self._closed:
                 self._wakes_at = self._deadline
                 seconds = (self._deadline - clock()) / 1e9

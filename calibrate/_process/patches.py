@@ -5,13 +5,15 @@ from __future__ import annotations
 import _thread
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, wraps
 from types import BuiltinFunctionType
+from typing import Any, TypeVar, cast
 
 from calibrate._model.errors import UsageError
 from calibrate._support.clock import clock
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _TEST_SLEEP_NS, _TEST_SLEEPS = 2_000_000, 5
 
@@ -48,19 +50,27 @@ def _really_sleeps(sleep: Callable[[float], object]) -> bool:
     return True
 
 
-@contextmanager
-def unseen_by_loop_guards() -> Iterator[None]:
+class unseen_by_loop_guards:
     """For our own file reads and joins, which are no part of what a test measures.
 
     blockbuster and its like fail any blocking call made while asyncio has a running loop.
+    A class, since every trial enters it several times and a generator costs more.
     """
-    events = sys.modules.get("asyncio.events")
-    running = events._get_running_loop() if events else None
-    if not (events and running):
-        yield
-        return
-    events._set_running_loop(None)
-    try:
-        yield
-    finally:
-        events._set_running_loop(running)
+
+    def __enter__(self) -> None:
+        self._events = events = sys.modules.get("asyncio.events")
+        self._running = events._get_running_loop() if events else None
+        if events and self._running:
+            events._set_running_loop(None)
+
+    def __exit__(self, *error: object) -> None:
+        if self._events and self._running:
+            self._events._set_running_loop(self._running)
+
+    def __call__(self, function: F) -> F:
+        @wraps(function)
+        def unseen(*args: Any, **keywords: Any) -> Any:
+            with unseen_by_loop_guards():  # not self, since calls on two threads may overlap
+                return function(*args, **keywords)
+
+        return cast(F, unseen)

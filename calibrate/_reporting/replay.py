@@ -16,14 +16,18 @@ from calibrate._model.request import CONTROL, Request
 from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
 
 _ASKED = ("size", "phase", "idle")
-_DEFAULTS = {key: value for key, value in Request._field_defaults.items() if key not in _ASKED}
+_DEFAULT_REQUEST = Request((), "")
 _RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_after")
 
 
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
     """`request` and `by_rank` hold only what differs from the defaults."""
     request, figures, is_control = trial.request, trial.figures, trial.request.phase == CONTROL
-    asked = {k: v for k, v in zip(Request._fields, request) if v != _DEFAULTS.get(k, v)}
+    asked = {
+        key: list(value) if type(value) is tuple else value
+        for key, value, default in zip(Request._fields, request, _DEFAULT_REQUEST)
+        if value != default and key not in _ASKED
+    }
     return {
         "trial": trial.number,
         "phase": request.phase,
@@ -41,7 +45,7 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
         "launch_ns": trial.seen.set_up_ns,
         **dict(zip(_RECORDED, _as_recorded(trial))),
         "elapsed_ns": trial.elapsed_ns,
-        "request": _as_json(asked),
+        "request": asked,
         "by_rank": [_without_stack(seen.encode()) for seen in trial.by_rank],
     }
 
