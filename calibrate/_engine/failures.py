@@ -79,7 +79,9 @@ def hopeless(evidence: Evidence) -> Finding:
 
 
 def _slow_in_vain(evidence: Evidence) -> int:
-    """A longer window is a fresh start. A shorter one, to make room for jitter, is not."""
+    """A longer window is a fresh start. So is a shorter one, until it has been slow as well."""
+    if not evidence.level.slow_in_vain:
+        return 0
     shortest = evidence.level.span_ns
     return sum(each.slow_in_vain for each in evidence.levels.values() if each.span_ns >= shortest)
 
