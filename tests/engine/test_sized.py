@@ -255,3 +255,8 @@ def test_jitter_does_not_carry_a_successor_far_past_max_window(seed):
     device = Device(seed, waits=1, waits_for=0.25, jitter=0.3)
     assert ending(decide(device, replays=False)) in ("violation", "size-limit")
     assert device.longest < 1.8 * S
+
+
+def test_a_shorter_window_is_not_given_up_on_before_it_has_been_slow():
+    device = Device(933925, waits=1, waits_for=0.25, jitter=0.25)
+    assert ending(decide(device)) in ("violation", "size-limit")
