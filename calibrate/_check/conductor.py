@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from typing import NoReturn
 
 from calibrate._check import hangs, rules, tokens
@@ -174,7 +173,7 @@ class Conductor:
             if trial._number == 1:
                 device = Device.detect(trial._hardware(), self.options.device)
                 variables = environment.blocking_variables()
-                outcome = replace(outcome, device=device, blocking_variables=variables)
+                outcome = outcome._replace(device=device, blocking_variables=variables)
             instruction = self._team.agree(outcome, self._leader.instruct)
         self.time_left_ns = instruction.time_left_ns
         if instruction.report:

@@ -103,4 +103,4 @@ class Gated(Claim):
 
 
 def _proving_lead(evidence: Evidence) -> int:
-    return round(_USUAL_MULTIPLE * evidence.span_ns(evidence.smallest) + _SHORTEST_SLEEP_NS)
+    return round(max(_USUAL_MULTIPLE * evidence.span_ns(evidence.smallest), _SHORTEST_SLEEP_NS))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 from calibrate._device.identity import Device
 from calibrate._model.measurements import Measurement
@@ -12,8 +12,7 @@ from calibrate._model.request import Request
 from calibrate._model.verdicts import Decision
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """One rank's trial."""
 
     measurement: Measurement | None
@@ -23,7 +22,11 @@ class Outcome:
     blocking_variables: Sequence[str] = ()
 
     def encode(self) -> dict[str, Any]:
-        return asdict(self) | {"measurement": self.measurement and self.measurement.encode()}
+        return self._asdict() | {
+            "measurement": self.measurement and self.measurement.encode(),
+            "failure": self.failure and asdict(self.failure),
+            "device": self.device and asdict(self.device),
+        }
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Outcome:
@@ -35,8 +38,7 @@ class Outcome:
         return cls(**data | parts)
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     """The next trial, or else the report."""
 
     request: Request | None
@@ -44,7 +46,7 @@ class Instruction:
     time_left_ns: float
 
     def encode(self) -> dict[str, Any]:
-        return {**vars(self), "request": self.request and self.request._asdict()}
+        return {**self._asdict(), "request": self.request and self.request._asdict()}
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Instruction:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
@@ -60,9 +59,9 @@ def adapt(
         handle = all_of(parts)
     if wait:
         awaited = handle.awaited or inspect.iscoroutinefunction(wait)
-        handle = replace(handle, wait=partial(wait, successor), awaited=awaited)
+        handle = handle._replace(wait=partial(wait, successor), awaited=awaited)
     if started:
-        handle = replace(handle, started=partial(started, successor))
+        handle = handle._replace(started=partial(started, successor))
     return handle
 
 

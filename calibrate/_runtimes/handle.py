@@ -6,14 +6,12 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent import futures
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrate._device.identity import Hardware
 
 
-@dataclass(frozen=True)
-class Handle:
+class Handle(NamedTuple):
     done: Callable[[], object]
     wait: Callable[[], object]  # called once, when done; raises the successor's own error
     started: Callable[[], object] | None = None
