@@ -14,7 +14,6 @@ from calibrate._engine.suspicion import (
     above_the_controls,
     compared_controls,
     expected_delay,
-    innocent_bar,
 )
 from calibrate._model.request import Request
 from calibrate._model.units import MS
@@ -40,14 +39,20 @@ class Bar(NamedTuple):
 def bar_for(
     evidence: Evidence, suspicion: Suspicion | None, window_ns: float, *, at_limit: bool
 ) -> Bar | None:
-    """None unless a bet could be won now."""
+    """None unless a bet could be won now, or only the controls' past stalls are in its way."""
     if not (suspicion and suspicion.dwarfing_ns) or _has_gone_quiet(evidence):
         return None
-    bar, expected = innocent_bar(evidence), expected_delay(evidence, suspicion, window_ns)
-    if expected >= bar:
-        # The higher the bar, the fewer controls reach it by chance.
-        return Bar(max(bar, expected / 2), needs_end=False)
-    return _bar_at_the_limit(evidence, window_ns) if at_limit else None
+    expected = expected_delay(evidence, suspicion, window_ns)
+
+    def bar_over(noise_ns: float) -> Bar | None:
+        if expected >= (bar := max(evidence.claim.innocent_ns, noise_ns)):
+            # The higher the bar, the fewer controls reach it by chance.
+            return Bar(max(bar, expected / 2), needs_end=False)
+        return _bar_at_the_limit(evidence, window_ns, noise_ns) if at_limit else None
+
+    # At the limit, only new controls can clear the way. `bet` runs one after each slow trial.
+    tries_a_control = at_limit and evidence.trials[-1].standing == SLOW
+    return bar_over(above_the_controls(evidence)) or (bar_over(0) if tries_a_control else None)
 
 
 def _has_gone_quiet(evidence: Evidence) -> bool:
@@ -55,7 +60,7 @@ def _has_gone_quiet(evidence: Evidence) -> bool:
     return len(since) == evidence.limits.trials and evidence.slow[-1].number < since[0].number
 
 
-def _bar_at_the_limit(evidence: Evidence, window_ns: float) -> Bar | None:
+def _bar_at_the_limit(evidence: Evidence, window_ns: float, noise_ns: float) -> Bar | None:
     """No delay can outgrow its causes here, so the subject must fill the time there is."""
     tried = [each for each in evidence.level.subjects[-2 * _SAMPLES :] if each.request.at_limit]
     slow = sorted((each for each in tried if each.standing == SLOW), key=_net_delay)
@@ -66,11 +71,7 @@ def _bar_at_the_limit(evidence: Evidence, window_ns: float) -> Bar | None:
     if sum(each.figures.to_the_end for each in longer) < _MOSTLY * len(longer):
         return None
     delay = median(map(_net_delay, longer))
-    bar = max(
-        min(delay, window_ns) / 2,
-        min(_LEAST_SHARE * window_ns, _TIME_SLICE_NS),
-        above_the_controls(evidence),
-    )
+    bar = max(min(delay, window_ns) / 2, min(_LEAST_SHARE * window_ns, _TIME_SLICE_NS), noise_ns)
     return Bar(bar, needs_end=True) if delay >= bar else None
 
 
@@ -86,7 +87,7 @@ def bet(evidence: Evidence, subject: Request) -> Request:
     control = control._replace(bar_ns=subject.bar_ns, window_ns=subject.window_ns)
     # While the host is stalling, a bet would only lose the stake that a real fault needs.
     latest = compared_controls(evidence, 1)
-    if not latest or latest[0].is_held:
+    if not latest or latest[0].is_held or subject.bar_ns < above_the_controls(evidence):
         return control
     chance = _chance(evidence, subject, control)
     is_subject = evidence.dice("coin").random() < chance

@@ -62,9 +62,10 @@ def hopeless(evidence: Evidence) -> Finding:
         return None
     level = evidence.level
     latest = compared_controls(evidence, _HELD_CONTROLS_IN_A_ROW)
-    held_in_a_row = sum(each.is_held for each in latest)
-    if evidence.tally.stake <= _LOST_STAKE or held_in_a_row == _HELD_CONTROLS_IN_A_ROW:
+    if evidence.tally.stake <= _LOST_STAKE:
         return _controls_are_as_slow(evidence)
+    if sum(each.is_held for each in latest) == _HELD_CONTROLS_IN_A_ROW:
+        return _why_slow(evidence) if level.slow_in_vain else _controls_are_as_slow(evidence)
     if not level.subjects:
         return None
     is_long = evidence.span_ns(level) >= _LONG_TRIAL_NS
@@ -74,8 +75,12 @@ def hopeless(evidence: Evidence) -> Finding:
     if level.void > allowed and (is_last_window or not evidence.limits.sized):
         return no_room(evidence)
     if _slow_in_vain(evidence) >= (_SLOW_TRIALS_IF_LONG if is_long else _SLOW_TRIALS):
-        return evidence.claim.why_slow(evidence) or _stays_slow(evidence)
+        return _why_slow(evidence)
     return None
+
+
+def _why_slow(evidence: Evidence) -> Finding:
+    return evidence.claim.why_slow(evidence) or _stays_slow(evidence)
 
 
 def _slow_in_vain(evidence: Evidence) -> int:

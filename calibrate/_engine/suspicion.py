@@ -41,11 +41,6 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
     )
 
 
-def innocent_bar(evidence: Evidence) -> float:
-    """A delay that neither correct work nor the host explains."""
-    return max(evidence.claim.innocent_ns, above_the_controls(evidence))
-
-
 def above_the_controls(evidence: Evidence) -> float:
     """Over any delay that the latest controls have had more than once."""
     delays = [each.figures.net_ns for each in compared_controls(evidence, _LATEST_CONTROLS)]
@@ -62,7 +57,8 @@ def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
     if not suspicion:
         return 0.0
     share = min(1.0, max(1.0, suspicion.delay_ns) / suspicion.window_ns)
-    return min(suspicion.dwarfing_ns, innocent_bar(evidence) / share)
+    bar = max(evidence.claim.innocent_ns, above_the_controls(evidence))
+    return min(suspicion.dwarfing_ns, bar / share)
 
 
 def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:

@@ -96,6 +96,19 @@ def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
     assert ending(drive(answer, largest=7000)) == "host-contention"
 
 
+def test_two_stalled_controls_do_not_end_a_bet_at_the_limit():
+    device, stalls = Device(waits=1, sleeps=False), [3 * MS] * 2
+
+    def answer(request):
+        fields = answers_of(device)(request)
+        if request.phase == "control" and request.bar_ns and stalls:
+            fields["read_ns"] += round(stalls.pop())
+        return fields
+
+    assert ending(drive(answer, largest=100)) == "violation"
+    assert not stalls
+
+
 def test_occasional_waits_stand_out_from_long_contention():
     """The largest window is only just long enough, so a check is undecided now and then."""
     fields = {"waits": 0.4, "contention": 89 * MS, "launch_share": 0.29, "read_per_task": 22}
