@@ -100,9 +100,9 @@ class PairClaim(Claim):
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         level, tolerance = evidence.level, _tolerance(evidence, aim.window_ns)
-        if aim.is_bet:  # a cold start favours neither side of a bet, so any size can speak for it
-            bar = max(tolerance, round(evidence.slow[-1].figures.net_ns / 2))
-            runs = (*_warming(evidence.slow[:RECENT], bar), _both(evidence))
+        cold = self.cold_start_to_allow(evidence) if aim.is_bet else None
+        if aim.is_bet:
+            runs = (*(COLD,) * (cold is None), _both(evidence))
         else:
             warming = _warming(level.trials[: 2 * RECENT], tolerance, OUTVOTE_A_STALL)
             runs = (*warming, *_shuffled_runs(evidence))
@@ -113,9 +113,19 @@ class PairClaim(Claim):
             window_ns=round(aim.window_ns),
             at_limit=aim.at_limit,
             tolerance_ns=tolerance,
-            own_ns=typical(level, lambda seen: seen.longer_ns),
+            own_ns=longer_alone(level, cold),
             own_queued_ns=typical(level, lambda seen: seen.alone_queued_ns),
         )
+
+    def cold_start_to_allow(self, evidence: Evidence) -> int | None:
+        """What a cold start adds to both sides of a bet. None if it could pass for the loss.
+
+        Only then is it worth warming them, which doubles the bet's time.
+        """
+        if not (costs := _cold_costs(evidence.slow[:RECENT])):
+            return None
+        cost, loss = max(0, median_high(costs)), evidence.slow[-1].figures.net_ns
+        return cost if cost <= max(self.innocent_ns, loss / 2) else None
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         """Both alone, since either of the two can be the one that the host holds up."""
@@ -183,10 +193,14 @@ def _tolerance(evidence: Evidence, window_ns: float) -> int:
 
 def _warming(trials: list[Judged], tolerance_ns: int, samples: int = 1) -> tuple[str, ...]:
     """A first run that is not timed, unless so many trials show that a cold start costs little."""
-    pairs = (each.seen for each in trials)
-    costs = [seen.cold_ns - seen.both_ns for seen in pairs if seen.cold_ns and seen.both_ns]
+    costs = _cold_costs(trials)
     is_warm = len(costs) >= samples and median_high(costs) <= _COLD_MATTERS * tolerance_ns
     return () if is_warm else (COLD,)
+
+
+def _cold_costs(trials: list[Judged]) -> list[int]:
+    pairs = (each.seen for each in trials)
+    return [seen.cold_ns - seen.both_ns for seen in pairs if seen.cold_ns and seen.both_ns]
 
 
 def _shuffled_runs(evidence: Evidence) -> list[str]:
@@ -199,6 +213,11 @@ def _shuffled_runs(evidence: Evidence) -> list[str]:
 def _both(evidence: Evidence) -> str:
     """Only one is polled at a time. Work that needs our polling loses whenever it comes second."""
     return evidence.dice("drain").choice((BOTH, BOTH_REVERSED))
+
+
+def longer_alone(level: Level, cold_start_ns: int | None) -> int:
+    """With any cold start, which the trials that were not warmed have had already."""
+    return typical(level, lambda seen: seen.longer_ns + (cold_start_ns or 0) * bool(seen.cold_ns))
 
 
 def typical(level: Level, figure: Callable[[Pair], int]) -> int:
