@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from calibrate._engine.claim import SLOW, Aim
+from calibrate._engine.claim import CLEAN, SLOW, Aim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 
@@ -32,12 +32,22 @@ def next_position(evidence: Evidence, aim: Aim) -> float:
     back = aim.slowest.request.position
     if aim.is_bet:
         return _betting_position(evidence.subjects[-1] if turn else aim.slowest, back, turn)
+    if not (evidence.level.subjects or evidence.tally.run):
+        # A new size is to show whether the delay follows the window, so give it the most room.
+        return back if _begins_late(evidence) else EARLY
     if turn >= _FOLLOW_UP and evidence.slow[-1].number < evidence.subjects[-_FOLLOW_UP].number:
         return spread
     # At the limit, a later read stands in for a shorter window.
     at_limit = (EARLY, _a_little_earlier(back) if back > MIDDLE else back, MIDDLE, spread)
     choices = at_limit if aim.at_limit else (EARLY, back, spread)
     return choices[turn % len(choices)]
+
+
+def _begins_late(evidence: Evidence) -> bool:
+    """Whether early reads have been clean, and never slow, from the first slow read on."""
+    since = evidence.trials[evidence.slow[0].number - 1 :]
+    standings = {each.standing for each in since if each.request.position == EARLY}
+    return CLEAN in standings and SLOW not in standings
 
 
 def _betting_position(last: Judged, back: float, turn: int) -> float:

@@ -14,12 +14,13 @@ from calibrate._engine.suspicion import (
     above_the_controls,
     compared_controls,
     expected_delay,
+    least_bar,
 )
 from calibrate._model.request import Request
 from calibrate._model.units import MS
 
-# These convict on 3, 4, 6, 11 and 23 held subjects. The last two can afford some held controls.
-_CHANCES = (1 / 11, 1 / 6, 0.3, 0.5, 0.7)
+# These convict on 3, 4, 6, 8, 11 and 23 held subjects. The last two can afford some held controls.
+_CHANCES = (1 / 11, 1 / 6, 0.3, 0.4, 0.5, 0.7)
 _TRIALS_AIMED_AT = 100  # for a whole check, since some runtimes allow few launches
 _SAMPLES = 24  # of subjects and of controls, from which the rates of being held are estimated
 
@@ -45,7 +46,7 @@ def bar_for(
     expected = expected_delay(evidence, suspicion, window_ns)
 
     def bar_over(noise_ns: float) -> Bar | None:
-        if expected >= (bar := max(evidence.claim.innocent_ns, noise_ns)):
+        if expected >= (bar := least_bar(evidence, noise_ns)):
             # The higher the bar, the fewer controls reach it by chance.
             return Bar(max(bar, expected / 2), needs_end=False)
         return _bar_at_the_limit(evidence, window_ns, noise_ns) if at_limit else None
@@ -96,7 +97,8 @@ def bet(evidence: Evidence, subject: Request) -> Request:
 
 def _chance(evidence: Evidence, subject: Request, control: Request) -> float:
     """The one that should convict soonest, among those that leave trials to spare."""
-    subjects = [each for each in evidence.subjects[-_SAMPLES:] if each.request.chance]
+    # Those of this size only: a delay that just missed the bar is why the size has grown.
+    subjects = [each for each in evidence.level.subjects[-_SAMPLES:] if each.request.chance]
     controls = compared_controls(evidence, _SAMPLES)
     subject_rate = (1 + sum(each.is_held for each in subjects)) / (1 + len(subjects))
     control_rate = sum(each.is_held for each in controls) / (_SAMPLES // 2 + len(controls))

@@ -105,7 +105,7 @@ def _jitter(evidence: Evidence) -> float:
     near = [each for each in evidence.levels.values() if evidence.span_ns(each) >= shortest]
     swings = sorted(swing for level in near for swing in level.swings)
     if len(swings) < OUTVOTE_A_STALL:
-        return min(swings, default=0.0)
+        return swings[0] if len(swings) > 1 else 0.0  # one may be a read that outlasted the work
     return swings[len(swings) * 3 // 4] / _UPPER_SWING
 
 

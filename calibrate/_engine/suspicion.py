@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
+from calibrate._engine.claim import CLEAN
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.request import Request
@@ -37,7 +38,7 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
         slowest,
         median_low(each.figures.net_ns for each in there),
         median_low(max(1.0, each.figures.window_ns) for each in there),
-        sorted([0.0, *(_dwarfing_window(evidence, each) for each in slow)])[-2],
+        _dwarfing_what_recurs(evidence, slow),
     )
 
 
@@ -45,6 +46,11 @@ def above_the_controls(evidence: Evidence) -> float:
     """Over any delay that the latest controls have had more than once."""
     delays = [each.figures.net_ns for each in compared_controls(evidence, _LATEST_CONTROLS)]
     return _OVER_THE_CONTROLS * sorted([0.0, 0.0, *delays])[-2]
+
+
+def least_bar(evidence: Evidence, noise_ns: float) -> float:
+    """Neither the work itself nor the host accounts for a delay this long."""
+    return max(evidence.claim.innocent_ns, noise_ns)
 
 
 def compared_controls(evidence: Evidence, count: int) -> Sequence[Judged]:
@@ -57,8 +63,7 @@ def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
     if not suspicion:
         return 0.0
     share = min(1.0, max(1.0, suspicion.delay_ns) / suspicion.window_ns)
-    bar = max(evidence.claim.innocent_ns, above_the_controls(evidence))
-    return min(suspicion.dwarfing_ns, bar / share)
+    return min(suspicion.dwarfing_ns, least_bar(evidence, above_the_controls(evidence)) / share)
 
 
 def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:
@@ -69,6 +74,24 @@ def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -
     if slowest.request.size == evidence.size and not slowest.request.hold_ns:
         return suspicion.delay_ns
     return suspicion.delay_ns * window_ns / suspicion.window_ns
+
+
+def _dwarfing_what_recurs(evidence: Evidence, slow: Sequence[Judged]) -> float:
+    """One stall must not lengthen the window, so a delay counts only once it is seen again.
+
+    It is also seen again where the very next window is longer, and the delay has grown with it.
+    """
+    windows = [_dwarfing_window(evidence, each) for each in slow]
+    recurring = sorted([0.0, *windows])[-2]
+    for earlier, later, before, after in zip(slow, slow[1:], windows, windows[1:]):
+        if after > recurring and not _has_a_clean_one_between(evidence, earlier, later):
+            growth = later.request.window_ns / max(1, earlier.request.window_ns)
+            recurring = max(recurring, min(after, before * growth))
+    return recurring
+
+
+def _has_a_clean_one_between(evidence: Evidence, earlier: Judged, later: Judged) -> bool:
+    return any(each.standing == CLEAN for each in evidence.trials[earlier.number : later.number])
 
 
 def _dwarfing_window(evidence: Evidence, slow: Judged) -> float:
