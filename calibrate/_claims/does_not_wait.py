@@ -83,6 +83,12 @@ class DoesNotWait(reads.ReadClaim):
             stall_ns=host_stalls.Account(evidence).allowance_ns if evidence.slow else 0,
         )
 
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        subject = super().subject(evidence, aim)
+        # Each control makes as many reads as its subject may, so bet on no more than it takes.
+        is_one_enough = aim.is_bet and _first_of_many_waited(evidence)
+        return subject._replace(reads=1) if is_one_enough else subject
+
     def control(self, evidence: Evidence, subject: Request) -> Request:
         matching = exposure.sleep_to_match(evidence, subject, lambda s: s.reading_ns or s.read_ns)
         return Request(
@@ -221,6 +227,8 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     if figures.to_the_end and may_have_polled(seen.queued_ns, seen.times_blocked):
         # The last of many reads is bound to meet the work's end, and must not break a run by it.
         return (VOID, STALLED) if seen.reads else (SLOW, outcome)
+    if request.chance and request.reads == 1:  # it left the rest of the window unread
+        return VOID, "not-held"
     # A read is clean only where a wait would have been slow. Of many, the first has most room.
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
     room = figures.window_ns - began - request.own_ns - figures.excused_ns
@@ -241,18 +249,20 @@ def _is_repeated(evidence: Evidence) -> bool:
     return bool(evidence.trials[0].seen.typical_ns)
 
 
+def _first_of_many_waited(evidence: Evidence) -> bool:
+    last = (evidence.subjects or evidence.slow)[-1]
+    return _is_repeated(evidence) and last.standing == SLOW and not last.seen.reads
+
+
 def _bounded_delay(evidence: Evidence) -> float:
     """Where the window cannot grow, a delay that is the same early and late does not follow it."""
     here = (each for each in evidence.slow if each.request.size == evidence.size)
-    slow = [
-        (each.seen.lead_ns, each.figures.delay_ns)
-        for each in here
-        if each.request.at_limit and not each.figures.to_the_end
-    ]
-    first = min(slow, default=(0, 0))[0]
-    room = evidence.level.window_ns - first
-    early = [delay for lead, delay in slow if lead - first < room / 5]
-    late = [delay for lead, delay in slow if lead - first > room / 3]
+    slow = [each for each in here if each.request.at_limit and not each.figures.to_the_end]
+    room = evidence.level.window_ns - min((each.seen.lead_ns for each in slow), default=0)
+    # By the time that each one had left, since a late read of a long window may have more.
+    delays = [(t.figures.window_ns - t.seen.lead_ns, t.figures.delay_ns) for t in slow]
+    early = [delay for left, delay in delays if left > room * 4 / 5]
+    late = [delay for left, delay in delays if left < room * 2 / 3]
     if min(len(early), len(late)) < OUTVOTE_A_STALL or median(early) > _SAME_DELAY * median(late):
         return 0.0
     return _SAME_DELAY * median(early)

@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 from dataclasses import replace
+from statistics import median
 
 import pytest
 
@@ -228,6 +229,18 @@ def test_two_brief_sleeps_in_turn_that_end_on_one_tick_do_not_overlap(tick):
     assert ending(drive(answer, "runs-concurrently")) == "violation"
 
 
+@pytest.mark.parametrize(("cold", "is_warmed"), [(0, False), (10 * MS, False), (60 * MS, True)])
+def test_a_bet_on_a_pair_is_warmed_only_if_a_cold_start_could_pass_for_the_loss(cold, is_warmed):
+    check = subject(Activities, cold=cold, noise=0).check()
+    assert ending(check) == "violation"
+    bets = [each for each in check.evidence.trials if each.request.chance]
+    assert {COLD in each.request.runs for each in bets} == {is_warmed}
+    controls = [each.figures.delay_ns for each in bets if each.request.phase == "control"]
+    assert median(controls) < 4 * MS
+    shares = [each.figures.delay_ns / each.request.window_ns for each in check.evidence.held]
+    assert median(shares) == pytest.approx(1, abs=0.2)
+
+
 def test_a_pair_whose_fixed_latency_overlaps_says_so():
     text = str(report_of(subject(Activities, latency=250 * MS).check()))
     assert "what the size adds" in text
@@ -277,6 +290,27 @@ def repeated(delay_of, seed=0):
 )
 def test_repeated_reads_that_wait(delay_of, expected):
     assert {ending(drive(repeated(delay_of, seed))) for seed in range(8)} == {expected}
+
+
+def test_a_bet_on_the_first_of_repeated_reads_makes_one_on_each_side():
+    check = drive(repeated(lambda chance, index, at, left: left))
+    assert ending(check) == "violation"
+    assert {each.request.reads for each in check.evidence.trials if each.request.chance} == {1}
+
+
+def test_a_window_with_one_read_does_not_count_towards_a_pass():
+    long_waits = []
+
+    def until_the_bet(chance, index, at, left):
+        long_waits.extend([left] * (left > 100 * MS))
+        return left * (not long_waits)
+
+    check = drive(repeated(until_the_bet))
+    assert ending(check) == "pass"
+    assert [each.outcome for each in check.evidence.subjects if each.request.reads == 1] == [
+        "not-held"
+    ]
+    assert {each.request.reads for each in check.evidence.tally.run} == {64}
 
 
 def test_repeated_reads_that_stall_by_themselves_are_not_accused():
