@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -77,6 +78,26 @@ def pair_that_takes_turns(folder: Path) -> str:
     return violation(
         calibrate.runs_concurrently, lambda trial, launch: trial.together(launch, launch)
     )
+
+
+def pair_behind_a_latency(folder: Path) -> str:
+    """The latency overlaps, and what the size adds takes turns."""
+    lock = threading.Lock()
+
+    def request(latency: float, size: int) -> None:
+        time.sleep(latency)
+        with lock:
+            time.sleep(size / 1e6)
+
+    def check(latency: float) -> None:
+        with pytest.raises(calibrate.OrderingViolation):
+            for trial in calibrate.runs_concurrently("broken", size=(1, 1 << 21), cache=False):
+                launch = partial(pool.submit, request, latency, trial.size)
+                trial.together(launch, launch)
+
+    with ThreadPoolExecutor(2) as pool:
+        times = {ms: [timed(partial(check, ms / 1e3)) for _ in range(5)] for ms in (2, 30, 250)}
+    return ", ".join(f"{duration(median(each))} behind {ms} ms" for ms, each in times.items())
 
 
 def peak_memory(script: str, folder: Path) -> str:
@@ -155,7 +176,7 @@ def demo(folder: Path) -> str:
 
 COSTS = (
     *(empty_body, profile_saving, watchdog, read_that_waits, pair_that_takes_turns),
-    *(reads_of_16_mb, unused_plugin, many_profiles, large_page, demo),
+    *(pair_behind_a_latency, reads_of_16_mb, unused_plugin, many_profiles, large_page, demo),
 )
 
 if __name__ == "__main__":
