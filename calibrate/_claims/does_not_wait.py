@@ -258,11 +258,18 @@ def _bounded_delay(evidence: Evidence) -> float:
     """Where the window cannot grow, a delay that is the same early and late does not follow it."""
     here = (each for each in evidence.slow if each.request.size == evidence.size)
     slow = [each for each in here if each.request.at_limit and not each.figures.to_the_end]
-    room = evidence.level.window_ns - min((each.seen.lead_ns for each in slow), default=0)
-    # By the time that each one had left, since a late read of a long window may have more.
-    delays = [(t.figures.window_ns - t.seen.lead_ns, t.figures.delay_ns) for t in slow]
-    early = [delay for left, delay in delays if left > room * 4 / 5]
-    late = [delay for left, delay in delays if left < room * 2 / 3]
-    if min(len(early), len(late)) < OUTVOTE_A_STALL or median(early) > _SAME_DELAY * median(late):
+    first = min((each.seen.lead_ns for each in slow), default=0)
+    room = evidence.level.window_ns - first
+    early = [each for each in slow if each.seen.lead_ns - first < room / 5]
+    late = [each for each in slow if each.seen.lead_ns - first > room / 3]
+    if min(len(early), len(late)) < OUTVOTE_A_STALL:
         return 0.0
-    return _SAME_DELAY * median(early)
+    (delay, left), (late_delay, late_left) = map(_delay_and_time_left, (early, late))
+    # In an uneven window the late reads may have had as long to wait, which would show nothing.
+    is_bounded = delay <= _SAME_DELAY * late_delay and left > _SAME_DELAY * late_left
+    return _SAME_DELAY * delay if is_bounded else 0.0
+
+
+def _delay_and_time_left(slow: list[Judged]) -> tuple[float, float]:
+    left = (each.figures.window_ns - each.seen.lead_ns for each in slow)
+    return median(each.figures.delay_ns for each in slow), median(left)

@@ -85,6 +85,12 @@ def test_a_wait_for_a_share_of_an_uneven_window_is_not_taken_for_a_bounded_delay
     assert ending(drive(answer, largest=50_000)) == "size-limit"
 
 
+@pytest.mark.parametrize("name", ["much contended", "contended late"])
+def test_a_delay_that_was_found_bounded_stays_so_while_the_window_jitters(name):
+    seeds = (12, 15, 30, 38, 45)
+    assert {ending(decide(Device(seed, **DEVICES[name][0]))) for seed in seeds} == {"pass"}
+
+
 def test_the_margin_is_over_the_reads_beside_the_successor():
     assert decide(Device(contention=8 * US), margin=1000).evidence.level.window_ns > 17 * MS
 
