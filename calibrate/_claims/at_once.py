@@ -11,7 +11,7 @@ from dataclasses import replace
 from statistics import median_high
 
 from calibrate._claims import exposure
-from calibrate._claims.pairs import PairClaim, longer_alone
+from calibrate._claims.pairs import PairClaim
 from calibrate._engine.claim import ROOM, Figures
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
@@ -49,7 +49,7 @@ class AtOnce(PairClaim):
     def control(self, evidence: Evidence, subject: Request) -> Request:
         if self.limits.smallest == self.limits.largest:  # a fixed loss is all there is to find
             return super().control(evidence, subject)
-        longest = longer_alone(evidence.smallest, self.cold_start_to_allow(evidence))
+        longest = self.longer_alone_in_a_bet(evidence, evidence.smallest)
         return subject._replace(
             size=self.limits.smallest, phase=CONTROL, own_ns=longest, sleep_ns=subject.own_ns
         )

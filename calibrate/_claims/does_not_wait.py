@@ -22,6 +22,7 @@ from calibrate._support.text import duration
 _SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
 _SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
 _REPEATS = 64  # of the read in one window, where the measurement repeats it
+_FIRST_READ_ONLY = 1  # in a bet; it leaves the rest of the window unread, so it cannot be clean
 _READS_BEFORE_THE_START = 4  # if all of the window were overhead
 _SHORTEST_SLICE_NS = 750 * US  # that Linux gives a thread on a busy core
 _SPARE_TURNS = 8  # since any thread that wakes may take the core early
@@ -87,7 +88,7 @@ class DoesNotWait(reads.ReadClaim):
         subject = super().subject(evidence, aim)
         # Each control makes as many reads as its subject may, so bet on no more than it takes.
         is_one_enough = aim.is_bet and _first_of_many_waited(evidence)
-        return subject._replace(reads=1) if is_one_enough else subject
+        return subject._replace(reads=_FIRST_READ_ONLY) if is_one_enough else subject
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         matching = exposure.sleep_to_match(evidence, subject, lambda s: s.reading_ns or s.read_ns)
@@ -227,7 +228,7 @@ def _standing(seen: Read, request: Request, figures: Figures) -> tuple[str, str]
     if figures.to_the_end and may_have_polled(seen.queued_ns, seen.times_blocked):
         # The last of many reads is bound to meet the work's end, and must not break a run by it.
         return (VOID, STALLED) if seen.reads else (SLOW, outcome)
-    if request.chance and request.reads == 1:  # it left the rest of the window unread
+    if request.chance and request.reads == _FIRST_READ_ONLY:
         return VOID, "not-held"
     # A read is clean only where a wait would have been slow. Of many, the first has most room.
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
@@ -259,7 +260,8 @@ def _bounded_delay(evidence: Evidence) -> float:
     here = (each for each in evidence.slow if each.request.size == evidence.size)
     slow = [each for each in here if each.request.at_limit and not each.figures.to_the_end]
     first = min((each.seen.lead_ns for each in slow), default=0)
-    room = evidence.level.window_ns - first
+    # By the slow trials alone, so that no clean one can undo the finding.
+    room = median([each.request.window_ns for each in slow] or [0]) - first
     early = [each for each in slow if each.seen.lead_ns - first < room / 5]
     late = [each for each in slow if each.seen.lead_ns - first > room / 3]
     if min(len(early), len(late)) < OUTVOTE_A_STALL:

@@ -100,12 +100,14 @@ class PairClaim(Claim):
 
     def subject(self, evidence: Evidence, aim: Aim) -> Request:
         level, tolerance = evidence.level, _tolerance(evidence, aim.window_ns)
-        cold = self.cold_start_to_allow(evidence) if aim.is_bet else None
         if aim.is_bet:
-            runs = (*(COLD,) * (cold is None), _both(evidence))
+            warming: tuple[str, ...] = (
+                (COLD,) if self._cold_start_to_allow(evidence) is None else ()
+            )
+            runs, own = (*warming, _both(evidence)), self.longer_alone_in_a_bet(evidence, level)
         else:
             warming = _warming(level.trials[: 2 * RECENT], tolerance, OUTVOTE_A_STALL)
-            runs = (*warming, *_shuffled_runs(evidence))
+            runs, own = (*warming, *_shuffled_runs(evidence)), typical(level, lambda s: s.longer_ns)
         return Request(
             evidence.size,
             EVIDENCE,
@@ -113,11 +115,16 @@ class PairClaim(Claim):
             window_ns=round(aim.window_ns),
             at_limit=aim.at_limit,
             tolerance_ns=tolerance,
-            own_ns=longer_alone(level, cold),
+            own_ns=own,
             own_queued_ns=typical(level, lambda seen: seen.alone_queued_ns),
         )
 
-    def cold_start_to_allow(self, evidence: Evidence) -> int | None:
+    def longer_alone_in_a_bet(self, evidence: Evidence, level: Level) -> int:
+        """With any cold start, which the trials that were not warmed have had already."""
+        cold = self._cold_start_to_allow(evidence) or 0
+        return typical(level, lambda seen: seen.longer_ns + (cold if seen.cold_ns else 0))
+
+    def _cold_start_to_allow(self, evidence: Evidence) -> int | None:
         """What a cold start adds to both sides of a bet. None if it could pass for the loss.
 
         Only then is it worth warming them, which doubles the bet's time.
@@ -213,11 +220,6 @@ def _shuffled_runs(evidence: Evidence) -> list[str]:
 def _both(evidence: Evidence) -> str:
     """Only one is polled at a time. Work that needs our polling loses whenever it comes second."""
     return evidence.dice("drain").choice((BOTH, BOTH_REVERSED))
-
-
-def longer_alone(level: Level, cold_start_ns: int | None) -> int:
-    """With any cold start, which the trials that were not warmed have had already."""
-    return typical(level, lambda seen: seen.longer_ns + (cold_start_ns or 0) * bool(seen.cold_ns))
 
 
 def typical(level: Level, figure: Callable[[Pair], int]) -> int:

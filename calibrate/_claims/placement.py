@@ -54,7 +54,7 @@ def _betting_position(last: Judged, back: float, turn: int) -> float:
     if last.is_held:
         return last.request.position
     if last.standing == SLOW:
-        return _a_little_earlier(last.request.position)
+        return min(back, _a_little_earlier(last.request.position))
     # A wait that begins late is longest at its very start, which jitter makes many reads miss.
     choices = (EARLY, back, min(1.0, back + _NUDGE)) if back > _NUDGE else (EARLY, back)
     return choices[turn % len(choices)]

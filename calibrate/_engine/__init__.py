@@ -16,6 +16,7 @@ The planner may use any heuristic, since a bad one costs only time:
     suspicion   what the slow trials call for: a longer window, or a bet
     betting     the bar and the coin's bias
     sizing      the size for a window; `search` does the same for several knobs
+    trend       how duration follows size; `safe_steps` keeps each step within max_window
 
 `failures` says why a check gives up, `fit` what it has learnt of the device, and `experiment`
 joins it all. There is no clock, file, thread or framework here, and nothing that asks which claim

@@ -114,9 +114,11 @@ def _chance(evidence: Evidence, subject: Request, control: Request) -> float:
     def cost(chance: float) -> float:
         return (chance * subject_cost + (1 - chance) * control_cost) / growth(chance)
 
-    left = min(_TRIALS_AIMED_AT, evidence.limits.max_trials) - len(evidence.trials)
+    # Running out of trials loses the verdict, so half of those allowed are kept for bad luck.
+    used = len(evidence.trials)
+    left = min(_TRIALS_AIMED_AT - used, (evidence.limits.max_trials - used) / 2)
     to_go = math.log(CONVICTING_STAKE / evidence.tally.stake)
-    affordable = [each for each in _CHANCES if left > 0 and growth(each) * left / 2 >= to_go]
+    affordable = [each for each in _CHANCES if left > 0 and growth(each) * left >= to_go]
     return min(affordable, key=cost) if affordable else max(_CHANCES, key=growth)
 
 

@@ -91,7 +91,9 @@ class Level:
     @property
     def swings(self) -> list[float]:
         """How far the work's log duration moved from each of the latest trials to the next."""
-        timed = self._seen if len(self._seen) > 1 else self._timings
+        # A suspect that hid the work's end may have outlasted it, so the two kinds do not compare.
+        latest = self._timings[-_SWING_SAMPLES:]
+        timed = self._seen if len(self._seen) > 1 else [t for t in latest if t.end != SEEN]
         logs = [math.log(each.work_ns or 1) for each in timed[-_SWING_SAMPLES:]]
         return [abs(after - before) for before, after in zip(logs, logs[1:])]
 

@@ -8,11 +8,13 @@ from calibrate._engine.decide import least_window, proof_window
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.fit import agrees
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
+from calibrate._engine.safe_steps import is_too_long
 from calibrate._engine.suspicion import Suspicion, deciding_window, suspicion_of
 from calibrate._model.limits import Calibration
 from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
+_FAR = 2  # windows that differ by less than this factor tell much the same
 _VOID_PER_TELLING = 2  # beyond this many void trials for each other one, the window is too short
 
 
@@ -29,11 +31,12 @@ def plan(evidence: Evidence, profile: Calibration | None, needed: Request | None
     window = claim.window_for(evidence, sizing.HEADROOM * wanted)
     # Where a bet can already be won, another size would only dilute the fault or repeat it.
     bar = betting.bar_for(evidence, suspicion, window, at_limit=False)
-    if limits.sized and (not bar or sizing.is_too_long(evidence)):
+    stays = bar or _is_worth_a_subject_on_the_way(evidence, suspicion, wanted)
+    if limits.sized and (not stays or is_too_long(evidence)):
         choose = sizing.next_size if len(limits.smallest) == 1 else search.next_size
         if size := choose(evidence, wanted, profile):
             return claim.pilot(evidence, size, CALIBRATION, sizing.HEADROOM * wanted)
-    at_limit = window < wanted and not bar
+    at_limit = window < wanted and not stays
     if limits.calibrate_only:
         return claim.pilot(evidence, evidence.size, CALIBRATION, window)._replace(at_limit=at_limit)
 
@@ -71,6 +74,17 @@ def _wanted_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
         proof_window(evidence) if evidence.tally.acquits else 0.0,
         *(2 * level.window_ns for level in evidence.levels.values() if _is_mostly_void(level)),
     )
+
+
+def _is_worth_a_subject_on_the_way(
+    evidence: Evidence, suspicion: Suspicion | None, wanted_ns: float
+) -> bool:
+    """Should the delay have followed the window this far, the one that is wanted can be skipped."""
+    level = evidence.level
+    if not (suspicion and suspicion.dwarfing_ns) or level.subjects or len(evidence.size) > 1:
+        return False
+    slow_at = suspicion.slowest.request.window_ns
+    return _FAR * max(slow_at, least_window(evidence)) <= level.window_ns <= wanted_ns / _FAR
 
 
 def _is_mostly_void(level: Level) -> bool:

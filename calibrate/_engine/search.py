@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import Level
-from calibrate._engine.sizing import HEADROOM, STEEPEST, needs_another_look, safe_growth
+from calibrate._engine.safe_steps import STEEPEST, safe_growth
+from calibrate._engine.sizing import HEADROOM, needs_another_look
 from calibrate._model.limits import Calibration
 from calibrate._model.request import Size
 

@@ -34,10 +34,12 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
     alike = [each for each in slow[-_LATEST:] if _same_setting(each.request, slow[-1].request)]
     slowest = max(alike, key=lambda each: (not each.overran, each.figures.net_ns))
     there = [each for each in alike if each.request.position == slowest.request.position]
+    # Sizes are chosen by the level's window, and the work may be quicker beside the suspect.
+    planned = 0 if slowest.request.hold_ns else evidence.levels[slowest.request.size].window_ns
     return Suspicion(
         slowest,
         median_low(each.figures.net_ns for each in there),
-        median_low(max(1.0, each.figures.window_ns) for each in there),
+        max(1.0, median_low(each.figures.window_ns for each in there), planned),
         _dwarfing_what_recurs(evidence, slow),
     )
 
@@ -70,7 +72,7 @@ def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -
     """In the next subject, if the fault is real."""
     slowest = suspicion.slowest
     if slowest.overran:  # only as much of it as the window had room for can have been a wait
-        return min(suspicion.delay_ns, window_ns)
+        return window_ns
     if slowest.request.size == evidence.size and not slowest.request.hold_ns:
         return suspicion.delay_ns
     return suspicion.delay_ns * window_ns / suspicion.window_ns

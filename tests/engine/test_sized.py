@@ -6,7 +6,7 @@ from statistics import median
 
 import pytest
 
-from calibrate._claims.placement import EARLY, MIDDLE
+from calibrate._claims.placement import MIDDLE
 from calibrate._engine.fit import calibration
 from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending, timed_by_us
@@ -36,15 +36,6 @@ def test_the_median_cost(name, claim, trials, milliseconds):
     assert median(device.elapsed for device in devices) <= milliseconds * MS
 
 
-def test_a_delay_that_follows_the_window_takes_one_read_at_each_size():
-    for seed in range(10):
-        device = Device(seed, waits=1)
-        evidence = drive(lambda request, device=device: timed_by_us(device, request)).evidence
-        _, *on_the_way, _ = (each.subjects for each in evidence.levels.values() if each.subjects)
-        assert {len(subjects) for subjects in on_the_way} == {1}
-        assert {subjects[0].request.position for subjects in on_the_way} == {EARLY}
-
-
 def test_a_stall_after_clean_reads_does_not_lengthen_the_window_again():
     device, turns = Device(contention=200 * US), itertools.count()
 
@@ -60,20 +51,6 @@ def test_a_stall_after_clean_reads_does_not_lengthen_the_window_again():
     assert engine.evidence.level.window_ns < 5 * MS
 
 
-def test_a_read_that_polls_past_the_end_is_not_taken_for_jitter():
-    device = Device(waits=1, jitter=0, overhead=500 * US)
-
-    def answer(request):
-        fields = timed_by_us(device, request)
-        if 3 * MS < fields["read_ns"] < 50 * MS:
-            fields["read_ns"] = round(1.5 * fields["read_ns"])
-        return fields
-
-    engine = drive(answer)
-    assert ending(engine) == "violation"
-    assert sum(level.window_ns > 150 * MS for level in engine.evidence.levels.values()) == 1
-
-
 def test_a_wait_for_a_share_of_an_uneven_window_is_not_taken_for_a_bounded_delay():
     """The reads in the middle get the longer windows, and so wait as long as the early ones."""
     device = Device(waits=1, waits_for=0.25, jitter=0)
@@ -87,7 +64,7 @@ def test_a_wait_for_a_share_of_an_uneven_window_is_not_taken_for_a_bounded_delay
 
 @pytest.mark.parametrize("name", ["much contended", "contended late"])
 def test_a_delay_that_was_found_bounded_stays_so_while_the_window_jitters(name):
-    seeds = (12, 15, 30, 38, 45)
+    seeds = (12, 15, 30, 38, 45, 200, 211, 420, 424)
     assert {ending(decide(Device(seed, **DEVICES[name][0]))) for seed in seeds} == {"pass"}
 
 

@@ -1,0 +1,105 @@
+"""The way from a first slow read to a violation wastes no long trial."""
+
+from statistics import median
+
+import pytest
+
+from calibrate._claims.placement import EARLY, next_position
+from calibrate._engine.claim import Aim
+from tests.engine.harness import drive, ending, timed_by_us
+from tests.model import MS, US, Device
+
+
+def convict(device, alter=lambda request, fields: None, **limits):
+    def answer(request):
+        fields = timed_by_us(device, request)
+        alter(request, fields)
+        return fields
+
+    engine = drive(answer, **limits)
+    assert ending(engine) == "violation"
+    return engine.evidence
+
+
+def long_trials(evidence):
+    return [each for each in evidence.trials if each.figures.window_ns > 100 * MS]
+
+
+def test_a_delay_that_follows_the_window_takes_one_read_at_each_size():
+    for seed in range(10):
+        device = Device(seed, waits=1)
+        evidence = drive(lambda request, device=device: timed_by_us(device, request)).evidence
+        levels = (each.subjects for each in evidence.levels.values() if each.subjects)
+        _, *on_the_way = (subjects for subjects in levels if not subjects[0].request.bar_ns)
+        assert {len(subjects) for subjects in on_the_way} == {1}
+        assert {subjects[0].request.position for subjects in on_the_way} == {EARLY}
+
+
+def test_a_read_that_polls_past_the_end_is_not_taken_for_jitter():
+    device = Device(waits=1, jitter=0, overhead=500 * US)
+
+    def answer(request):
+        fields = timed_by_us(device, request)
+        if 3 * MS < fields["read_ns"] < 50 * MS:
+            fields["read_ns"] = round(1.5 * fields["read_ns"])
+        return fields
+
+    engine = drive(answer)
+    assert ending(engine) == "violation"
+    assert sum(level.window_ns > 150 * MS for level in engine.evidence.levels.values()) == 1
+
+
+@pytest.mark.parametrize("overhead_us", [20, 100, 250, 500, 1000, 2000])
+def test_steady_work_is_run_long_only_to_be_timed_once_and_then_in_the_bet(overhead_us):
+    pilot, *bets = long_trials(convict(Device(waits=1, jitter=0, overhead=overhead_us * US)))
+    assert 200 * MS < pilot.figures.window_ns < 235 * MS
+    assert pilot.request.phase == "calibration"
+    assert all(each.is_held for each in bets)
+
+
+def test_uneven_work_gets_more_headroom_than_steady_work():
+    def first_window(seed, jitter):
+        return convict(Device(seed, waits=1, jitter=jitter)).held[0].request.window_ns
+
+    steady, uneven = (median(first_window(s, jitter) for s in range(21)) for jitter in (0.005, 0.1))
+    assert uneven > 1.05 * steady
+
+
+def test_a_read_that_overran_a_short_window_is_bet_on_in_the_first_long_one():
+    def back_off(request, fields):
+        if 10 * MS < fields["read_ns"] < 100 * MS:
+            fields["read_ns"] *= 2
+
+    subjects = long_trials(convict(Device(waits=1, jitter=0), back_off))[-4:]
+    assert [each.request.phase for each in subjects] == ["calibration", *["evidence"] * 3]
+
+
+def test_a_read_that_just_misses_the_bar_gets_a_longer_window_at_once():
+    device = Device(waits=1, jitter=0)
+
+    def quicker(request, fields):
+        if request.bar_ns and fields["read_ns"] > 100 * MS:
+            fields["read_ns"] = round(0.85 * fields["read_ns"])
+
+    evidence = convict(device, quicker)
+    missed = [each for each in evidence.subjects if each.request.bar_ns and not each.is_held]
+    assert len(missed) == 1
+    assert all(each.request.bar_ns for each in evidence.subjects if each.number > missed[0].number)
+
+
+def test_a_bet_goes_back_to_the_longest_delay_after_a_brief_late_one():
+    evidence = convict(Device(waits=1))
+    early = evidence.held[-1]
+    late = early._replace(request=early.request._replace(position=0.85), held_ranks=())
+    evidence.subjects.append(late)
+    assert next_position(evidence, Aim(220 * MS, False, early, is_bet=True)) == EARLY
+
+
+def test_nine_bets_in_ten_take_only_three_held_reads():
+    held = [len(convict(Device(seed, waits=1, jitter=0), replays=False).held) for seed in range(60)]
+    assert held.count(3) >= 54
+
+
+def test_a_bet_fits_in_a_low_max_trials():
+    for seed in range(30):
+        assert len(convict(Device(seed, waits=1), max_trials=80).trials) <= 80
