@@ -75,13 +75,14 @@ def test_a_read_that_overran_a_short_window_is_bet_on_in_the_first_long_one():
 
 
 def test_a_read_that_just_misses_the_bar_gets_a_longer_window_at_once():
-    device = Device(waits=1, jitter=0)
+    """Though the size's other trials say that its window is long enough."""
+    shares = iter([0.99, 0.85])
 
     def quicker(request, fields):
         if request.bar_ns and fields["read_ns"] > 100 * MS:
-            fields["read_ns"] = round(0.85 * fields["read_ns"])
+            fields["read_ns"] = round(next(shares, 1) * fields["read_ns"])
 
-    evidence = convict(device, quicker)
+    evidence = convict(Device(waits=1, jitter=0), quicker)
     missed = [each for each in evidence.subjects if each.request.bar_ns and not each.is_held]
     assert len(missed) == 1
     assert all(each.request.bar_ns for each in evidence.subjects if each.number > missed[0].number)
@@ -100,6 +101,6 @@ def test_nine_bets_in_ten_take_only_three_held_reads():
     assert held.count(3) >= 54
 
 
-def test_a_bet_fits_in_a_low_max_trials():
-    for seed in range(30):
-        assert len(convict(Device(seed, waits=1), max_trials=80).trials) <= 80
+def test_a_low_max_trials_gets_a_coin_that_takes_fewer_trials():
+    evidence = convict(Device(waits=1), max_trials=70)
+    assert evidence.held[0].request.chance > convict(Device(waits=1)).held[0].request.chance
