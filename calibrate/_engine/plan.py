@@ -79,7 +79,7 @@ def _wanted_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
 def _is_worth_a_subject_on_the_way(
     evidence: Evidence, suspicion: Suspicion | None, wanted_ns: float
 ) -> bool:
-    """Should the delay have followed the window this far, the one that is wanted can be skipped."""
+    """If the delay has grown with the window, this spares a longer one that cannot dwarf it."""
     level = evidence.level
     if not (suspicion and suspicion.dwarfing_ns) or level.subjects or len(evidence.size) > 1:
         return False

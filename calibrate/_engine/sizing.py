@@ -21,6 +21,7 @@ _RUN_BEFORE = 1.5  # times its size, that a profile speaks for
 _LEAST_STEP = 1.1  # a smaller one is not worth a trial...
 _LEAST_STEP_FROM_THE_LIMIT = 1.5  # ...nor one under this the risk to a run of clean trials there
 _LAST_STEP = 3  # one this long is usually safe
+_WELL_PREDICTED = 8  # times this size's window; its unevenness says little of a longer one
 _OVERSHOOT = 4  # times the aim; a longer window is worth coming back from...
 _RETREATS = 3  # ...but only so often, since a staircase has no size near the aim
 _CHEAP_NS = 20 * MS  # a window that one stall could fake, and that costs little to measure again
@@ -35,7 +36,7 @@ def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None)
     if is_too_long(evidence):
         chosen = max(smallest, int(current * ceiling(evidence) / evidence.span_ns(level)))
     elif level.window_ns < wanted_ns:
-        chosen = _grow(evidence, _headroom(evidence) * wanted_ns, profile)
+        chosen = _grow(evidence, _headroom(evidence, wanted_ns) * wanted_ns, profile)
         if chosen == current and len(level.trials) < OUTVOTE_A_STALL and _may_grow(evidence):
             return (current,)  # more samples may allow a longer step
     elif _overshot(evidence, wanted_ns) and _retreats(evidence) < _RETREATS:
@@ -57,10 +58,10 @@ def needs_another_look(evidence: Evidence, wanted_ns: float) -> bool:
     return is_odd and len(level.trials) < 2
 
 
-def _headroom(evidence: Evidence) -> float:
+def _headroom(evidence: Evidence, wanted_ns: float) -> float:
     """Every trial pays for long work's headroom, so it gets only what its unevenness calls for."""
     level = evidence.level
-    if level.window_ns < _CHEAP_NS:
+    if wanted_ns < _CHEAP_NS or level.window_ns < wanted_ns / _WELL_PREDICTED:
         return HEADROOM
     if len(level.spans) < OUTVOTE_A_STALL:
         return min(HEADROOM, _LEAST_STEP + trend.surprise(evidence))
