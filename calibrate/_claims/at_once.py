@@ -11,8 +11,8 @@ from dataclasses import replace
 from statistics import median_high
 
 from calibrate._claims import exposure
-from calibrate._claims.pairs import PairClaim
-from calibrate._engine.claim import ROOM, Figures
+from calibrate._claims.pairs import PairClaim, typical
+from calibrate._engine.claim import ROOM, Aim, Figures
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.measurements import Pair
@@ -45,6 +45,10 @@ class AtOnce(PairClaim):
         if phase != CALIBRATION:
             return pilot
         return pilot._replace(runs=(*pilot.runs[:-2], BOTH, FIRST, SECOND))
+
+    def subject(self, evidence: Evidence, aim: Aim) -> Request:
+        spread = typical(evidence.level, lambda seen: seen.longer_ns - seen.shorter_ns)
+        return super().subject(evidence, aim)._replace(spread_ns=spread)
 
     def control(self, evidence: Evidence, subject: Request) -> Request:
         if self.limits.smallest == self.limits.largest:  # a fixed loss is all there is to find

@@ -20,7 +20,7 @@ from calibrate._measure.pauses import Pauses
 from calibrate._measure.stand_in import sleep_as_a_control
 from calibrate._measure.turns import Turns
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND, Request
 from calibrate._support.clock import clock
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
@@ -50,7 +50,6 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
             turns.look_after(request.witness_ns)
         runs[BOTH if name == BOTH_REVERSED else name] = yield from timer.all()
     slept = yield from sleep_as_a_control(attempt)
-    on_time = request.own_ns + request.tolerance_ns
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
         queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
@@ -60,7 +59,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
         both_ns=runs[BOTH].took_ns,
         alone_queued_ns=max(runs[FIRST].queued_ns, runs[SECOND].queued_ns),
         functions=len(functions),
-        on_time=sum(each <= on_time for each in runs[BOTH].ends.values()),
+        on_time=first_wave([*runs[BOTH].ends.values()], request),
         stand_in_ns=slept,
     )
     attempt.end_timing()
@@ -69,6 +68,12 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     attempt.look_for_workers()
     attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
     return timer.results or []
+
+
+def first_wave(ends_ns: Sequence[int], request: Request) -> int:
+    """How many ended on time. The first to end corrects a time alone that the host inflated."""
+    due = min(request.own_ns, min(ends_ns, default=0) + request.spread_ns)
+    return sum(each <= due + request.tolerance_ns for each in ends_ns)
 
 
 def _rivals_for_a_core(attempt: Attempt, timer: RunTimer) -> Pauses[int]:

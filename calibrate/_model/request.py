@@ -40,6 +40,7 @@ class Request(NamedTuple):
     end_tolerance_ns: int = 0  # a lower one, if any, for a suspect that ends with the work
     own_ns: int = 0  # what the suspect costs by itself, which is no delay
     own_queued_ns: int = 0  # and how long it waits for a core by itself
+    spread_ns: int = 0  # of functions that run at once, the longest alone less the shortest
     drain_ns: int = 0  # what a drain costs when the work has already ended
     lag_ns: int = 0  # with no more than this left of the work, the suspect ended with it
     overrun_ns: int = 0  # a longer delay did more than wait for the work's end

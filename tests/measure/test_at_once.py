@@ -10,7 +10,9 @@ from functools import partial
 import pytest
 
 import calibrate
+from calibrate._measure.at_once import first_wave
 from calibrate._measure.function_runs import Run
+from calibrate._model.request import EVIDENCE, Request
 from tests.measure.real_time import LOOPS, report_of, sleep_on_the_loop
 from tests.model import assert_replays
 
@@ -49,6 +51,20 @@ def test_six_jobs_on_too_few_workers(workers):
     assert report.verdict == "violation"
     assert f"about {workers} ran at a time" in str(report)
     assert "in request" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("ends", "alone", "spread", "expected"),
+    [
+        pytest.param([12, 23, 35, 46], 22, 0, 1, id="a busy host inflated the time alone"),
+        pytest.param([11, 12, 23, 24], 11, 0, 2, id="two at a time"),
+        pytest.param([11, 33, 44], 33, 22, 2, id="of different lengths"),
+        pytest.param([41, 42, 43, 44], 11, 0, 0, id="all advance by turns"),
+    ],
+)
+def test_the_first_wave(ends, alone, spread, expected):
+    request = Request((11,), EVIDENCE, own_ns=alone, spread_ns=spread, tolerance_ns=7)
+    assert first_wave(ends, request) == expected
 
 
 @pytest.mark.parametrize("run", LOOPS)
