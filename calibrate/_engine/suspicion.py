@@ -71,11 +71,11 @@ def deciding_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
 def expected_delay(evidence: Evidence, suspicion: Suspicion, window_ns: float) -> float:
     """In the next subject, if the fault is real."""
     slowest = suspicion.slowest
-    if slowest.overran:  # only as much of it as the window had room for can have been a wait
-        return window_ns
-    if slowest.request.size == evidence.size and not slowest.request.hold_ns:
-        return suspicion.delay_ns
-    return suspicion.delay_ns * window_ns / suspicion.window_ns
+    expected = suspicion.delay_ns
+    if slowest.request.size != evidence.size or slowest.request.hold_ns:
+        expected *= window_ns / suspicion.window_ns
+    # Only as much of an overrun as the window has room for can be a wait.
+    return min(expected, window_ns) if slowest.overran else expected
 
 
 def _dwarfing_what_recurs(evidence: Evidence, slow: Sequence[Judged]) -> float:

@@ -74,6 +74,16 @@ def test_a_read_that_overran_a_short_window_is_bet_on_in_the_first_long_one():
     assert [each.request.phase for each in subjects] == ["calibration", *["evidence"] * 3]
 
 
+def test_the_bar_of_an_overrun_that_was_mostly_queueing_goes_by_what_is_left():
+    def queue(request, fields):
+        if not request.idle:
+            fields["queued_ns"] = round(1.6 * fields["read_ns"])
+            fields["read_ns"] = 2 * fields["read_ns"]
+
+    evidence = convict(Device(waits=1, jitter=0), queue)
+    assert all(each.is_held for each in evidence.subjects if each.request.bar_ns)
+
+
 def test_a_read_that_just_misses_the_bar_gets_a_longer_window_at_once():
     """Though the size's other trials say that its window is long enough."""
     shares = iter([0.99, 0.85])
