@@ -15,6 +15,7 @@ from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
 _FAR = 2  # windows that differ by less than this factor tell much the same
+_LONG_TRIALS = 4  # that a conviction takes at the least: a pilot, and three held subjects
 _VOID_PER_TELLING = 2  # beyond this many void trials for each other one, the window is too short
 
 
@@ -82,6 +83,9 @@ def _is_worth_a_subject_on_the_way(
     """If the delay has grown with the window, this spares a longer one that cannot dwarf it."""
     level = evidence.level
     if not (suspicion and suspicion.dwarfing_ns) or level.subjects or len(evidence.size) > 1:
+        return False
+    # A bet's windows are no shorter than its bar, so near the bar there is little to spare.
+    if 0 <= _LONG_TRIALS * (wanted_ns - evidence.claim.innocent_ns) < level.window_ns:
         return False
     slow_at = suspicion.slowest.request.window_ns
     return _FAR * max(slow_at, least_window(evidence)) <= level.window_ns <= wanted_ns / _FAR

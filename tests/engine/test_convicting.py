@@ -35,6 +35,19 @@ def test_a_delay_that_follows_the_window_takes_one_read_at_each_size():
         assert {subjects[0].request.position for subjects in on_the_way} == {EARLY}
 
 
+@pytest.mark.parametrize(("share", "reads"), [(1, 0), (0.8, 1)])
+def test_the_last_size_on_the_way_is_read_only_where_that_could_shorten_the_bet(share, reads):
+    def waits_for_a_share_of_short_work(request, fields):
+        if fields["read_ns"] < 30 * MS:
+            fields["read_ns"], whole = round(share * fields["read_ns"]), fields["read_ns"]
+            fields["remaining_ns"] += whole - fields["read_ns"]
+
+    evidence = convict(Device(waits=1, jitter=0), waits_for_a_share_of_short_work, margin=100)
+    *_, last_on_the_way, of_the_bet = evidence.levels.values()
+    assert len(last_on_the_way.subjects) == reads
+    assert of_the_bet.window_ns < 260 * MS
+
+
 def test_a_read_that_polls_past_the_end_is_not_taken_for_jitter():
     device = Device(waits=1, jitter=0, overhead=500 * US)
 
