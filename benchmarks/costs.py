@@ -21,6 +21,7 @@ import pytest
 
 import calibrate
 from calibrate._reporting import results
+from calibrate._runtimes.host import work
 from calibrate._support.text import duration
 from tests.model import Device
 
@@ -53,6 +54,12 @@ def profile_saving(folder: Path) -> str:
     pairs = [(*check(folder), *check(False)) for _ in range(100)]
     warm, warm_ns, cold, cold_ns = map(median, zip(*pairs))
     return f"{warm:g} trials in {duration(warm_ns)}; without one {cold:g} in {duration(cold_ns)}"
+
+
+def core_speed(folder: Path) -> str:
+    """A window must outlast the bar on the quickest core, and is paid for on the slowest."""
+    times = sorted(timed(partial(work, 8000)) for _ in range(400))
+    return f"the same work takes from {duration(times[20])} to {duration(times[-21])}"
 
 
 def violation(claim: Callable[..., calibrate.Check], body: Callable[..., object]) -> str:
@@ -175,7 +182,7 @@ def demo(folder: Path) -> str:
 
 
 COSTS = (
-    *(empty_body, profile_saving, watchdog, read_that_waits, pair_that_takes_turns),
+    *(empty_body, profile_saving, watchdog, core_speed, read_that_waits, pair_that_takes_turns),
     *(pair_behind_a_latency, reads_of_16_mb, unused_plugin, many_profiles, large_page, demo),
 )
 
