@@ -22,6 +22,7 @@ from calibrate._support.text import duration
 _SHORTEST_WINDOW_NS = 375 * US  # a sleep cannot place a read in much less
 _SHORTEST_REPEATED_NS = 1500 * US  # the slowest of many reads needs a wider tolerance
 _REPEATS = 64  # of the read in one window, where the measurement repeats it
+_AT_THE_END = 0.5  # of the tolerance, for one of repeated reads that ends with the work
 _FIRST_READ_ONLY = 1  # in a bet; it leaves the rest of the window unread, so it cannot be clean
 _READS_BEFORE_THE_START = 4  # if all of the window were overhead
 _SHORTEST_SLICE_NS = 750 * US  # that Linux gives a thread on a busy core
@@ -72,7 +73,7 @@ class DoesNotWait(reads.ReadClaim):
         usual = max(1, cost.usual_ns - cost.typical_ns, bounded)
         tolerance = max(negligible, usual)
         # Repeated reads reach the window's last tenth, so a wait there must not be negligible.
-        end_tolerance = max(negligible / 2, usual) if _is_repeated(evidence) else 0
+        end_tolerance = max(_AT_THE_END * negligible, usual) if _is_repeated(evidence) else 0
         slowest_rank = max(1, level.longest_ns / max(1, level.window_ns))
         return request._replace(
             reads=_REPEATS if request.phase == EVIDENCE else 1,
@@ -111,14 +112,13 @@ class DoesNotWait(reads.ReadClaim):
         return self.own_cost_trial(evidence) if evidence.slow else None
 
     def least_window(self, evidence: Evidence) -> float:
-        latest, latency = evidence.tally.run[-RECENT:], evidence.idle_latency_ns
-        if len(latest) >= OUTVOTE_A_STALL:  # contention may make the typical read slower
-            delays = [
-                min(t.figures.latency_ns - t.request.own_ns, t.figures.net_ns) for t in latest
-            ]
-            latency += max(0, median(delays))
-        shortest = _SHORTEST_REPEATED_NS if _is_repeated(evidence) else _SHORTEST_WINDOW_NS
-        return max(shortest, evidence.limits.margin * latency)
+        contention = _contention(evidence)
+        least = evidence.limits.margin * (evidence.idle_latency_ns + contention)
+        if not _is_repeated(evidence):
+            return max(_SHORTEST_WINDOW_NS, least)
+        # The last read meets the work's end. Contention alone must not make it slow there.
+        end_share = _AT_THE_END * reads.negligible(evidence, 1)
+        return max(_SHORTEST_REPEATED_NS, least, ROOM * contention / end_share)
 
     def suspects(self, evidence: Evidence) -> Sequence[Judged]:
         """Without those that the read's own cost, or the host's stalls, have since explained."""
@@ -192,6 +192,15 @@ class GatedDoesNotWait(behind_a_gate.Gated, DoesNotWait):
 
     def suspects(self, evidence: Evidence) -> Sequence[Judged]:
         return evidence.slow
+
+
+def _contention(evidence: Evidence) -> float:
+    """How much slower the typical read is beside the successor, by the latest clean trials."""
+    latest = evidence.tally.run[-RECENT:]
+    if len(latest) < OUTVOTE_A_STALL:
+        return 0.0
+    delays = [min(t.figures.latency_ns - t.request.own_ns, t.figures.net_ns) for t in latest]
+    return max(0.0, median(delays))
 
 
 def _excused(seen: Read, request: Request, delay_ns: float) -> float:

@@ -292,6 +292,24 @@ def test_repeated_reads_that_wait(delay_of, expected):
     assert {ending(drive(repeated(delay_of, seed))) for seed in range(8)} == {expected}
 
 
+def test_steady_contention_seldom_breaks_a_run_at_the_works_end():
+    def a_turn_at_the_gil(chance, index, at, left):
+        return 200 * US * chance.lognormvariate(0, 0.1) * (left > 0)
+
+    checks = [drive(repeated(a_turn_at_the_gil, seed)) for seed in range(20)]
+    assert {ending(each) for each in checks} == {"pass"}
+    # The first few trials are slow, until the window has grown.
+    broken = [each.evidence.slow[-1].number > each.evidence.subjects[7].number for each in checks]
+    assert sum(broken) <= 6
+
+
+def test_a_wait_in_the_last_tenth_is_found_beside_contention():
+    def both(chance, index, at, left):
+        return max(200 * US * (left > 0), left * (left < at / 9))
+
+    assert {ending(drive(repeated(both, seed))) for seed in range(8)} == {"violation"}
+
+
 def test_a_bet_on_the_first_of_repeated_reads_makes_one_on_each_side():
     check = drive(repeated(lambda chance, index, at, left: left))
     assert ending(check) == "violation"
