@@ -56,6 +56,7 @@ def negligible(evidence: Evidence, window_ns: float) -> float:
 
 class ReadClaim(Claim):
     innocent_ns = 200 * MS  # well past scheduler time slices and CPU quota periods
+    is_placed = True
 
     @abstractmethod
     def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:

@@ -74,6 +74,7 @@ class Claim(ABC):
     words: Words
     measured_by: tuple[str, ...]  # methods of `Trial`
     innocent_ns: float  # the longest delay that correct work may cause by itself
+    is_placed = False  # whether the suspect begins at a chosen point of the window
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits

@@ -14,7 +14,7 @@ from calibrate._model.request import CALIBRATION
 from calibrate._model.verdicts import Decision
 from calibrate._support.text import duration
 
-_PROOFS = 3  # clean trials, in a window of which the size bought at least half
+_PROOFS = 3  # clean trials, in a window of which the size bought most
 _OVERHEADS_PER_WINDOW = 4  # late starts, late flags and queueing for a core hide in the overhead
 _CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 
@@ -46,16 +46,22 @@ def _conclude(evidence: Evidence) -> Finding:
 
 def least_window(evidence: Evidence) -> float:
     """The claim's own, but never one that is mostly overhead."""
-    least = evidence.claim.least_window(evidence)
+    claim = evidence.claim
     if not evidence.limits.sized:
-        return least
-    overhead = evidence.overhead_ns
-    return max(least, 2 * overhead, min(_OVERHEADS_PER_WINDOW * overhead, LONGEST_QUEUEING_NS))
+        return claim.least_window(evidence)
+    # A suspect that is placed in the overhead cannot show a fault. Any other spans the window.
+    least = _well_over_the_overhead(evidence) if claim.is_placed else 2 * evidence.overhead_ns
+    return max(least, claim.least_window(evidence))
 
 
 def proof_window(evidence: Evidence) -> float:
-    bought_half = 2 * evidence.overhead_ns if evidence.limits.sized else 0.0
-    return max(bought_half, evidence.claim.proof_window(evidence))
+    least = _well_over_the_overhead(evidence) if evidence.limits.sized else 0.0
+    return max(least, evidence.claim.proof_window(evidence))
+
+
+def _well_over_the_overhead(evidence: Evidence) -> float:
+    overhead = evidence.overhead_ns
+    return max(2 * overhead, min(_OVERHEADS_PER_WINDOW * overhead, LONGEST_QUEUEING_NS))
 
 
 def _size_was_tried(evidence: Evidence) -> bool:

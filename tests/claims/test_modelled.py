@@ -247,6 +247,21 @@ def test_a_pair_whose_fixed_latency_overlaps_says_so():
     assert "what the size adds" not in str(report_of(subject(Activities).check()))
 
 
+def test_only_the_proofs_of_a_call_take_four_times_its_latency():
+    check = subject(Call, share=0, latency=10 * MS, noise=0).check()
+    assert ending(check) == "pass"
+    windows = [each.request.window_ns / (10 * MS) for each in check.evidence.tally.run]
+    assert all(2 <= each < 3 for each in windows[:20])
+    assert [each >= 4 for each in windows[20:]] == [True] * 3
+
+
+def test_a_call_whose_share_hides_behind_its_latency_is_caught_by_the_proofs():
+    model = subject(Call, share=0.15, latency=10 * MS, noise=0)
+    check = model.check(largest=1 << 22, max_window_ns=3000 * MS)  # room for 15% to reach the bar
+    assert ending(check) == "violation"
+    assert {each.standing for each in check.evidence.subjects[:20]} == {"clean"}
+
+
 def repeated(delay_of, seed=0):
     """Reads as `throughout` spaces them. `delay_of` takes chance, a read's index and its place."""
     chance = random.Random(seed)
