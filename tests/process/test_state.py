@@ -28,7 +28,7 @@ def test_a_read_is_timed_with_quick_turns_and_no_collector():
     for trial in calibrate.does_not_wait("check", size=(1, 1 << 20), cache=False):
         seen |= {*trial.throughout(on_thread(trial.size), settings)}
         assert settings() == before
-    assert seen == {(False, 100)}
+    assert seen == {(False, 25)}
 
 
 @pytest.mark.parametrize("order", [1, -1])
