@@ -14,7 +14,7 @@ from calibrate._process import exit_timer
 from calibrate._process.shared import Shared
 
 # At the usual 5 ms, each turn for the GIL beside a thread in pure Python looks like a stall. Much
-# below this, a thread that waits for the GIL wakes so often that it looks as if it spins.
+# less than this slows reads that are written in Python, and checks on a busy host.
 QUICK_TURNS_NS = 25_000
 
 # One that neither pytest-timeout nor a profiler uses. 0 on Windows, which cannot signal a thread.
