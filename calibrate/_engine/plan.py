@@ -9,12 +9,11 @@ from calibrate._engine.evidence import Evidence
 from calibrate._engine.fit import agrees
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
 from calibrate._engine.safe_steps import is_too_long
-from calibrate._engine.suspicion import Suspicion, deciding_window, suspicion_of
+from calibrate._engine.suspicion import FAR, Suspicion, deciding_window, suspicion_of
 from calibrate._model.limits import Calibration
 from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
-_FAR = 2  # windows that differ by less than this factor tell much the same
 _LONG_TRIALS = 4  # that a conviction takes at the least: a pilot, and three held subjects
 _VOID_PER_TELLING = 2  # beyond this many void trials for each other one, the window is too short
 
@@ -88,7 +87,7 @@ def _is_worth_a_subject_on_the_way(
     if 0 <= _LONG_TRIALS * (wanted_ns - evidence.claim.innocent_ns) < level.window_ns:
         return False
     slow_at = suspicion.slowest.request.window_ns
-    return _FAR * max(slow_at, least_window(evidence)) <= level.window_ns <= wanted_ns / _FAR
+    return FAR * max(slow_at, least_window(evidence)) <= level.window_ns <= wanted_ns / FAR
 
 
 def _is_mostly_void(level: Level) -> bool:

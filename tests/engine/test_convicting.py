@@ -7,7 +7,7 @@ import pytest
 from calibrate._claims.placement import EARLY, next_position
 from calibrate._engine.claim import Aim
 from tests.engine.harness import drive, ending, timed_by_us
-from tests.model import MS, US, Device
+from tests.model import MS, US, Device, S
 
 
 def convict(device, alter=lambda request, fields: None, **limits):
@@ -62,12 +62,29 @@ def test_a_read_that_polls_past_the_end_is_not_taken_for_jitter():
     assert sum(level.window_ns > 150 * MS for level in engine.evidence.levels.values()) == 1
 
 
-@pytest.mark.parametrize("overhead_us", [20, 100, 250, 500, 1000, 2000])
+@pytest.mark.parametrize("overhead_us", [20, 100, 250, 500, 1000, 2000, 5000])
 def test_steady_work_is_run_long_only_to_be_timed_once_and_then_in_the_bet(overhead_us):
     pilot, *bets = long_trials(convict(Device(waits=1, jitter=0, overhead=overhead_us * US)))
     assert 200 * MS < pilot.figures.window_ns < 235 * MS
     assert pilot.request.phase == "calibration"
     assert all(each.is_held for each in bets)
+
+
+@pytest.mark.parametrize("read_us", [90, 100])
+def test_a_wait_is_not_first_dwarfed_in_a_window_nearly_as_long_as_the_bet(read_us):
+    """With so much room, no step on the way is needed for safety."""
+    device = Device(waits=1, jitter=0, read=read_us * US)
+    pilot, *bets = long_trials(convict(device, max_window_ns=round(60 * S)))
+    assert pilot.figures.window_ns > 200 * MS
+    assert all(each.is_held for each in bets)
+
+
+def test_a_bounded_delay_that_the_end_cut_short_passes_without_a_window_for_a_bet():
+    device = Device(contention=15 * MS, jitter=0, read=100 * US)
+    engine = drive(lambda request: timed_by_us(device, request))
+    assert ending(engine) == "pass"
+    assert any(t.figures.to_the_end and t.figures.net_ns > 10 * MS for t in engine.evidence.slow)
+    assert 150 * MS <= engine.evidence.level.window_ns < 200 * MS
 
 
 def test_uneven_work_gets_more_headroom_than_steady_work():
