@@ -62,6 +62,12 @@ def core_speed(folder: Path) -> str:
     return f"the same work takes from {duration(times[20])} to {duration(times[-21])}"
 
 
+def median_and_tail(measure: Callable[[], int]) -> str:
+    """Of many runs, since the coin alone makes a conviction's time vary by a fifth."""
+    times = sorted(measure() for _ in range(40))
+    return f"{duration(median(times))}, and nine in ten within {duration(times[35])}"
+
+
 def violation(claim: Callable[..., calibrate.Check], body: Callable[..., object]) -> str:
     def check() -> None:
         with pytest.raises(calibrate.OrderingViolation):
@@ -69,8 +75,7 @@ def violation(claim: Callable[..., calibrate.Check], body: Callable[..., object]
                 body(trial, partial(pool.submit, time.sleep, trial.size / 1e6))
 
     with ThreadPoolExecutor(1) as pool:
-        times = sorted(timed(check) for _ in range(20))
-    return f"{duration(median(times))}, and nine in ten within {duration(times[17])}"
+        return median_and_tail(partial(timed, check))
 
 
 def read_that_waits(folder: Path) -> str:
@@ -87,23 +92,31 @@ def pair_that_takes_turns(folder: Path) -> str:
     )
 
 
-def pair_behind_a_latency(folder: Path) -> str:
-    """The latency overlaps, and what the size adds takes turns."""
+def time_to_convict_a_pair(latency: float, set_up: float = 0) -> int:
+    """The latency overlaps, and what the size adds takes turns. So does a trial's first use."""
     lock = threading.Lock()
 
-    def request(latency: float, size: int) -> None:
+    def request(size: int, first_use: list[float]) -> None:
         time.sleep(latency)
         with lock:
-            time.sleep(size / 1e6)
+            time.sleep(size / 1e6 + (first_use.pop() if first_use else 0))
 
-    def check(latency: float) -> None:
+    def check() -> None:
         with pytest.raises(calibrate.OrderingViolation):
             for trial in calibrate.runs_concurrently("broken", size=(1, 1 << 21), cache=False):
-                launch = partial(pool.submit, request, latency, trial.size)
+                launch = partial(pool.submit, request, trial.size, [set_up])
                 trial.together(launch, launch)
 
     with ThreadPoolExecutor(2) as pool:
-        times = {ms: [timed(partial(check, ms / 1e3)) for _ in range(5)] for ms in (2, 30, 250)}
+        return timed(check)
+
+
+def pair_with_a_set_up(folder: Path) -> str:
+    return median_and_tail(lambda: time_to_convict_a_pair(latency=0.002, set_up=0.01))
+
+
+def pair_behind_a_latency(folder: Path) -> str:
+    times = {ms: [time_to_convict_a_pair(ms / 1e3) for _ in range(5)] for ms in (2, 30, 250)}
     return ", ".join(f"{duration(median(each))} behind {ms} ms" for ms, each in times.items())
 
 
@@ -183,7 +196,8 @@ def demo(folder: Path) -> str:
 
 COSTS = (
     *(empty_body, profile_saving, watchdog, core_speed, read_that_waits, pair_that_takes_turns),
-    *(pair_behind_a_latency, reads_of_16_mb, unused_plugin, many_profiles, large_page, demo),
+    *(pair_with_a_set_up, pair_behind_a_latency, reads_of_16_mb, unused_plugin, many_profiles),
+    *(large_page, demo),
 )
 
 if __name__ == "__main__":
