@@ -12,6 +12,10 @@ import calibrate
 
 
 class Timeouts(unittest.IsolatedAsyncioTestCase):
+    async def asyncSetUp(self):
+        # This class turns on debug mode, whose stack traces would be timed with the call.
+        asyncio.get_running_loop().set_debug(False)
+
     async def test_wait_for(self):
         for trial in calibrate.times_out(self.id()):
             with self.assertRaises(asyncio.TimeoutError):  # noqa: PT027
