@@ -35,7 +35,8 @@ def next_growth(evidence: Evidence, exponent: float | None, steepest: float) -> 
     growth = safe_growth(evidence, size, steepest)
     if exponent:
         growth = min(2 * growth, safe_growth(evidence, size, _STEEPER * exponent))
-    if len(evidence.level.spans) < OUTVOTE_A_STALL:
+    # A trial whose end was hidden counts too: its work ran for no longer than the suspect did.
+    if len(evidence.level.trials) < OUTVOTE_A_STALL:
         fixed = _long_span(evidence, size) - _sized_work(evidence, size)
         room = _UNSURE_SHARE * (ceiling(evidence) - fixed) - _sized_work(evidence, size)
         growth = min(growth, _growth_within(evidence, size, room, exponent or 1))
