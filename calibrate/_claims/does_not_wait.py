@@ -9,7 +9,7 @@ from statistics import median
 from calibrate._claims import behind_a_gate, exposure, host_stalls, placement, reads
 from calibrate._claims.contention import hogged_host
 from calibrate._claims.polling import needs_polling
-from calibrate._claims.read_costs import Cost, beyond_own_cost, own_cost
+from calibrate._claims.read_costs import Cost, beyond_own_cost, is_far_over_own_cost, own_cost
 from calibrate._engine.claim import CLEAN, ROOM, SLOW, STALLED, VOID, Aim, Figures, Finding, Words
 from calibrate._engine.evidence import LONGEST_QUEUEING_NS, Evidence
 from calibrate._engine.judge import Judged
@@ -103,13 +103,17 @@ class DoesNotWait(reads.ReadClaim):
         )
 
     def second_look(self, evidence: Evidence) -> Request | None:
-        was_slow_here = evidence.slow[-1].request.size == evidence.size
         if control := host_stalls.Account(evidence).next_control():
             return control
-        return self.own_cost_trial(evidence) if was_slow_here else None
+        slow = evidence.slow[-1]
+        if slow.request.size != evidence.size or is_far_over_own_cost(evidence.level, slow):
+            return None
+        return self.own_cost_trial(evidence)
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        return self.own_cost_trial(evidence) if evidence.slow else None
+        # A size's first read may be so slow that the exact cost does not matter. In a bet it does.
+        can_wait = evidence.level.idle and not (evidence.level.subjects or subject.bar_ns)
+        return self.own_cost_trial(evidence) if evidence.slow and not can_wait else None
 
     def least_window(self, evidence: Evidence) -> float:
         contention = _contention(evidence)

@@ -144,3 +144,51 @@ def test_nine_bets_in_ten_take_only_three_held_reads():
 def test_a_low_max_trials_gets_a_coin_that_takes_fewer_trials():
     evidence = convict(Device(waits=1), max_trials=70)
     assert evidence.held[0].request.chance > convict(Device(waits=1)).held[0].request.chance
+
+
+def test_work_that_quickens_during_a_bet_gets_a_longer_window_and_no_lower_bar():
+    device = Device(waits=1, jitter=0)
+
+    def quicken_after_the_first_held_read(request, fields):
+        if request.bar_ns and not request.idle:
+            device.per_task = 0.6 * US
+
+    evidence = convict(device, quicken_after_the_first_held_read)
+    assert not any(each.request.at_limit for each in evidence.subjects)
+    assert min(each.request.bar_ns for each in evidence.held) >= 200 * MS
+
+
+def costs_more_after_work(extra_ns, from_size):
+    def alter(request, fields):
+        if request.size[0] >= from_size:
+            fields["read_ns"] += round(extra_ns)
+            fields["remaining_ns"] = round(max(10 * US, fields["remaining_ns"] - extra_ns))
+            fields["pending_after"] &= fields["remaining_ns"] > 10 * US
+
+    return alter
+
+
+def test_a_cost_that_cannot_explain_the_delay_is_measured_once_on_the_way():
+    evidence = convict(Device(waits=1, jitter=0), costs_more_after_work(MS, from_size=5000))
+    dear = [each for each in evidence.levels.values() if 10 * MS < each.window_ns < 40 * MS]
+    assert {len(level.idle) for level in dear if level.subjects} == {1}
+
+
+def test_a_cost_that_has_grown_is_known_before_any_bet():
+    evidence = convict(Device(waits=1, jitter=0), costs_more_after_work(20 * MS, from_size=100_000))
+    bets = [each.request for each in evidence.subjects if each.request.bar_ns]
+    assert min(each.own_ns for each in bets) >= 20 * MS
+
+
+@pytest.mark.parametrize("from_size", range(100_000, 300_000, 20_000))
+def test_a_cost_that_jumps_just_below_the_size_of_a_bet_is_not_convicted(from_size):
+    """Contention drives the size up, and the cost then looks like a wait for the work's end."""
+    device = Device(contention=40 * MS, jitter=0, read=100 * US)
+    alter = costs_more_after_work(260 * MS, from_size)
+
+    def answer(request):
+        fields = timed_by_us(device, request)
+        alter(request, fields)
+        return fields
+
+    assert ending(drive(answer)) != "violation"
