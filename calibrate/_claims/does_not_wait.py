@@ -105,15 +105,18 @@ class DoesNotWait(reads.ReadClaim):
     def second_look(self, evidence: Evidence) -> Request | None:
         if control := host_stalls.Account(evidence).next_control():
             return control
-        slow = evidence.slow[-1]
-        if slow.request.size != evidence.size or is_far_over_own_cost(evidence.level, slow):
+        if evidence.slow[-1].request.size != evidence.size or is_far_over_own_cost(evidence):
             return None
         return self.own_cost_trial(evidence)
 
     def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        # A size's first read may be so slow that the exact cost does not matter. In a bet it does.
-        can_wait = evidence.level.idle and not (evidence.level.subjects or subject.bar_ns)
-        return self.own_cost_trial(evidence) if evidence.slow and not can_wait else None
+        if not evidence.slow:
+            return None
+        # If this size's first read is as slow as the last, only a bet needs the exact cost.
+        is_first_look = evidence.level.idle and not (evidence.level.subjects or subject.bar_ns)
+        if is_first_look and is_far_over_own_cost(evidence):
+            return None
+        return self.own_cost_trial(evidence)
 
     def least_window(self, evidence: Evidence) -> float:
         contention = _contention(evidence)

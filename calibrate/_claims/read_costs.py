@@ -36,9 +36,11 @@ def is_known(evidence: Evidence) -> bool:
     return len(idle) >= OUTVOTE_A_STALL or (bool(idle) and not has_grown(evidence, evidence.level))
 
 
-def is_far_over_own_cost(level: Level, slow: Judged) -> bool:
-    """Then more idle reads could not explain it."""
-    return bool(level.idle) and slow.seen.read_ns > _MOST_SPREAD * level.idle[-1].latency_ns
+def is_far_over_own_cost(evidence: Evidence) -> bool:
+    """Whether the last slow read was, so that more idle reads could not explain it."""
+    slow = evidence.slow[-1]
+    idle = evidence.levels[slow.request.size].idle
+    return bool(idle) and slow.seen.read_ns > _MOST_SPREAD * idle[-1].latency_ns
 
 
 def beyond_own_cost(evidence: Evidence) -> list[Judged]:

@@ -192,3 +192,12 @@ def test_a_cost_that_jumps_just_below_the_size_of_a_bet_is_not_convicted(from_si
         return fields
 
     assert ending(drive(answer)) != "violation"
+
+
+def test_a_cost_that_explained_the_last_slow_read_is_known_before_the_next_size_is_read():
+    for seed in range(10):
+        device = Device(seed, read_per_task=230, launch_share=0.46, late_flag=1.4 * MS)
+        evidence = drive(lambda request, device=device: timed_by_us(device, request)).evidence
+        first_slow = evidence.slow[0]
+        later = [each for each in evidence.subjects if each.request.size > first_slow.request.size]
+        assert all(each.request.own_ns > 100 * each.request.size[0] for each in later)
