@@ -102,8 +102,12 @@ def time_to_convict_a_pair(latency: float, set_up: float = 0) -> int:
             time.sleep(size / 1e6 + (first_use.pop() if first_use else 0))
 
     def check() -> None:
+        # Behind a long latency, an unlucky coin can outlast the default time_limit.
+        trials = calibrate.runs_concurrently(
+            "broken", size=(1, 1 << 21), cache=False, time_limit=600
+        )
         with pytest.raises(calibrate.OrderingViolation):
-            for trial in calibrate.runs_concurrently("broken", size=(1, 1 << 21), cache=False):
+            for trial in trials:
                 launch = partial(pool.submit, request, trial.size, [set_up])
                 trial.together(launch, launch)
 
