@@ -10,13 +10,17 @@ from tests.engine.harness import drive, ending, timed_by_us
 from tests.model import MS, US, Device, S
 
 
-def convict(device, alter=lambda request, fields: None, **limits):
+def drive_altered(device, alter, **limits):
     def answer(request):
         fields = timed_by_us(device, request)
         alter(request, fields)
         return fields
 
-    engine = drive(answer, **limits)
+    return drive(answer, **limits)
+
+
+def convict(device, alter=lambda request, fields: None, **limits):
+    engine = drive_altered(device, alter, **limits)
     assert ending(engine) == "violation"
     return engine.evidence
 
@@ -184,14 +188,8 @@ def test_a_cost_that_has_grown_is_known_before_any_bet():
 def test_a_cost_that_jumps_just_below_the_size_of_a_bet_is_not_convicted(from_size):
     """Contention drives the size up, and the cost then looks like a wait for the work's end."""
     device = Device(contention=40 * MS, jitter=0, read=100 * US)
-    alter = costs_more_after_work(260 * MS, from_size)
-
-    def answer(request):
-        fields = timed_by_us(device, request)
-        alter(request, fields)
-        return fields
-
-    assert ending(drive(answer)) != "violation"
+    engine = drive_altered(device, costs_more_after_work(260 * MS, from_size))
+    assert ending(engine) != "violation"
 
 
 def test_a_cost_that_explained_the_last_slow_read_is_known_before_the_next_size_is_read():
