@@ -26,6 +26,7 @@ BENCHMARKS = (
     "bugs",
     "costs",
     "first_release",
+    "steal",
     "planning",
     "error_rates",
     "accuracy",
@@ -46,6 +47,8 @@ TIMED = (
     *("tests/check/test_neighbours.py", "tests/cli/test_probes.py", "tests/cli/test_command.py"),
     "tests/cli/test_injected_claims.py",
 )
+# On the real clock a bad host may rightly leave a check undecided. No other failure is run again.
+RETRY_THE_UNDECIDED = ("--reruns=2", r"--only-rerun=^CalibrationError\b")
 # What needs neither POSIX nor a heavy runtime.
 PORTABLE = (
     *("tests/check", "tests/claims", "tests/measure", "tests/plugin", "tests/process"),
@@ -69,7 +72,7 @@ def run_tests(session: nox.Session, *, without: tuple[str, ...] = (), **keywords
     ignored = [f"--ignore={path}" for path in (*TIMED, *without)]
     # Each file stays on one worker, since the watchdog's starts all of its runs at once.
     session.run("pytest", "tests", *ignored, "-n3", "--dist=loadfile", **keywords)
-    session.run("pytest", *TIMED, "-n2", "--dist=loadfile", **keywords)
+    session.run("pytest", *TIMED, *RETRY_THE_UNDECIDED, "-n2", "--dist=loadfile", **keywords)
 
 
 @nox.session
