@@ -76,10 +76,12 @@ class _Helper:
             os.register_at_fork(after_in_child=self.let_go)
 
     def send(self, order: bytes) -> None:
-        with suppress(OSError):  # a check is right without it, only slower
-            if order == spinners.SPIN and not self.pipe:
+        """A check is right without the helper, so nothing that refuses it may fail the test."""
+        if order == spinners.SPIN and not self.pipe:
+            with suppress(Exception):
                 self._start()
-            if self.pipe:
+        if self.pipe:
+            with suppress(OSError):
                 os.write(self.pipe[1], order)
 
     def let_go(self) -> None:

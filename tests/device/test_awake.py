@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -27,6 +28,7 @@ def files(monkeypatch):
     monkeypatch.setattr(processor, "has_quota", lambda: False)
     monkeypatch.setattr(processor, "assigned_cores", lambda: 2)
     monkeypatch.setattr(awake._orders, "_wishes", {})  # of loops that other tests abandoned
+    monkeypatch.setattr(awake, "_LEASE_SECONDS", 1000)
     monkeypatch.setattr(awake, "_would_help", awake._would_help.__wrapped__)
     awake._helper.let_go()
     yield files
@@ -70,8 +72,7 @@ def comes_true(condition):
     return is_true
 
 
-def test_the_cores_spin_until_the_last_check_ends(monkeypatch):
-    monkeypatch.setattr(awake, "_LEASE_SECONDS", 1000)
+def test_the_cores_spin_until_the_last_check_ends():
     for _ in range(2):  # the helper serves again
         first, second, pipe = begin_a_check(), begin_a_check(), own_pipe()
         first.close()
@@ -136,11 +137,21 @@ def test_a_check_goes_on_without_its_helper(monkeypatch):
     begin_a_check().close()
 
 
-def test_a_check_goes_on_where_there_is_no_shell(monkeypatch):
-    spawn = os.posix_spawn
-    monkeypatch.setattr(os, "posix_spawn", lambda _, *rest, **more: spawn("/none", *rest, **more))
-    trials = begin_a_check()
-    assert not listeners(own_pipe())
+@pytest.mark.parametrize("refusal", [FileNotFoundError("/bin/sh"), RuntimeError("an audit hook")])
+def test_a_check_goes_on_where_no_process_can_be_started(monkeypatch, refusal):
+    monkeypatch.setattr(os, "posix_spawn", spawn := Mock(side_effect=refusal))
+    for _ in range(2):
+        begin_a_check().close()
+    assert spawn.call_count == 1
+
+
+def test_a_program_that_ignores_its_children_gets_spinners_too():
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        trials = begin_a_check()
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+    assert comes_true(lambda: every_core_spins(own_pipe()))
     trials.close()
 
 
