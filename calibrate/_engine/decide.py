@@ -113,6 +113,12 @@ def _pass(evidence: Evidence) -> Decision:
             f" {duration(evidence.level.window_ns)}, and {duration(evidence.smallest.window_ns)}"
             " at the smallest size."
         )
+    elif _max_window_left_no_room(evidence):
+        notes.append(
+            f"max_window allowed a window of only {duration(evidence.level.window_ns)}, and the"
+            f" smallest size takes {duration(evidence.smallest.window_ns)}. A fault in what"
+            f" {failures.knob_name(evidence)} adds could go unseen, so raise max_window."
+        )
     if evidence.slow:
         notes.append(
             f"{len(evidence.slow)} {claim.words.slow} at first, and {len(run)} trials in a row"
@@ -120,6 +126,12 @@ def _pass(evidence: Evidence) -> Decision:
         )
     summary = _fill(claim.words.passed, evidence, run)
     return Decision(verdicts.PASS, summary, _numbers(run), (*notes,))
+
+
+def _max_window_left_no_room(evidence: Evidence) -> bool:
+    is_at_limit = evidence.tally.run[-1].request.at_limit
+    could_grow = len(evidence.size) == 1 and evidence.size < evidence.limits.largest
+    return evidence.limits.sized and could_grow and is_at_limit and evidence.is_mostly_overhead
 
 
 def share(trials: Sequence[Judged]) -> float:

@@ -87,6 +87,11 @@ class Evidence:
     def level(self) -> Level:
         return self.levels[self.size]
 
+    @property
+    def is_mostly_overhead(self) -> bool:
+        """Whether the size in use has bought less than half of its window."""
+        return self.level.window_ns < 2 * self.overhead_ns
+
     def span_ns(self, level: Level) -> float:
         """How long the work runs, its launch included. The smallest size's launch is set-up."""
         return max(level.span_ns - self.smallest.set_up_ns, level.window_ns, 1.0)

@@ -26,7 +26,7 @@ def is_too_long(evidence: Evidence) -> bool:
     span, limit = evidence.span_ns(evidence.level), evidence.limits.max_window_ns
     if span <= limit * math.exp(-_MOST_JITTER):
         return False
-    return span > limit * math.exp(-allowed_jitter(evidence))
+    return span > _with_room_for_jitter(evidence, deviations=DEVIATIONS / 2)
 
 
 def next_growth(evidence: Evidence, exponent: float | None, steepest: float) -> float:
@@ -37,7 +37,7 @@ def next_growth(evidence: Evidence, exponent: float | None, steepest: float) -> 
         growth = min(2 * growth, safe_growth(evidence, size, _STEEPER * exponent))
     # A trial whose end was hidden counts too: its work ran for no longer than the suspect did.
     if len(evidence.level.trials) < OUTVOTE_A_STALL:
-        fixed = _long_span(evidence, size) - _sized_work(evidence, size)
+        fixed = _usual_span(evidence, size) - _sized_work(evidence, size)
         room = _UNSURE_SHARE * (ceiling(evidence) - fixed) - _sized_work(evidence, size)
         growth = min(growth, _growth_within(evidence, size, room, exponent or 1))
     return growth
@@ -45,7 +45,7 @@ def next_growth(evidence: Evidence, exponent: float | None, steepest: float) -> 
 
 def safe_growth(evidence: Evidence, size: Size, exponent: float = STEEPEST) -> float:
     """The factor by which `size` can grow, if its work grows as `size ** exponent`."""
-    return _growth_within(evidence, size, ceiling(evidence) - _long_span(evidence, size), exponent)
+    return _growth_within(evidence, size, ceiling(evidence) - _usual_span(evidence, size), exponent)
 
 
 def _growth_within(evidence: Evidence, size: Size, room_ns: float, exponent: float) -> float:
@@ -59,8 +59,18 @@ def _growth_within(evidence: Evidence, size: Size, room_ns: float, exponent: flo
 
 def ceiling(evidence: Evidence) -> float:
     """How long work may be planned to run, with room for its jitter."""
-    share = math.exp(-DEVIATIONS * allowed_jitter(evidence))
-    return evidence.limits.max_window_ns * min(_CEILING, share)
+    steady = _CEILING * evidence.limits.max_window_ns
+    # No noise may forbid a second size, since only that shows how much of a window is overhead.
+    if len(evidence.levels) == 1:
+        return steady
+    return min(steady, _with_room_for_jitter(evidence, deviations=DEVIATIONS))
+
+
+def _with_room_for_jitter(evidence: Evidence, *, deviations: float) -> float:
+    """The room comes out of what the size may buy, so that a long overhead leaves it some."""
+    limit = evidence.limits.max_window_ns
+    fixed = min(evidence.overhead_ns, limit)
+    return fixed + (limit - fixed) * math.exp(-deviations * allowed_jitter(evidence))
 
 
 def allowed_jitter(evidence: Evidence) -> float:
@@ -76,12 +86,10 @@ def allowed_jitter(evidence: Evidence) -> float:
     return min(swings[len(swings) * 3 // 4] / _UPPER_SWING, _MOST_JITTER)
 
 
-def _long_span(evidence: Evidence, size: Size) -> float:
-    """On the long side, but not the one trial that stalled."""
+def _usual_span(evidence: Evidence, size: Size) -> float:
+    """By medians. A pass may rest on the limit, so a few stalls must not seem to reach it."""
     level = evidence.levels[size]
-    spans = sorted(level.spans)
-    span = spans[-2] if len(spans) > 2 else spans[-1]
-    span = max(span, _span_by_the_sizes_near(evidence, size))
+    span = max(level.span_ns, _span_by_the_sizes_near(evidence, size))
     return max(span - evidence.smallest.set_up_ns, evidence.span_ns(level))
 
 
@@ -101,7 +109,7 @@ def _span_by_the_sizes_near(evidence: Evidence, size: Size) -> float:
 def _sized_work(evidence: Evidence, size: Size) -> float:
     """The most of this size's duration that can grow with the size."""
     level, least = evidence.levels[size], evidence.limits.smallest
-    span = _long_span(evidence, size)
+    span = _usual_span(evidence, size)
     if len(size) > 1 or size == least or not (level.is_measured and evidence.smallest.is_measured):
         return span
     added = max(0.0, span - evidence.span_ns(evidence.smallest)) + noise(evidence)

@@ -100,7 +100,7 @@ def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int
 
 def _least_step(evidence: Evidence) -> float:
     run = evidence.tally.run
-    if run and run[-1].request.at_limit:
+    if run and run[-1].request.at_limit and not evidence.is_mostly_overhead:
         return _LEAST_STEP_FROM_THE_LIMIT
     # Back up towards a size that was too long, a few lucky trials must not be enough.
     has_shrunk = evidence.size < max(evidence.levels)
@@ -112,9 +112,8 @@ def _allowed_growth(evidence: Evidence, exponent: float | None, steepest: float)
     if level.window_ns:
         return growth
     # Enough to tell a launch that blocks, and no more.
-    if level.span_ns - evidence.smallest.span_ns >= _BLOCKED_NS:
-        return 1.0
-    return min(growth, max(2, HEADROOM * _BLOCKED_NS / evidence.span_ns(level)))
+    bought = max(1.0, level.span_ns - evidence.smallest.span_ns)
+    return 1.0 if bought >= _BLOCKED_NS else min(growth, HEADROOM * _BLOCKED_NS / bought)
 
 
 def _overshot(evidence: Evidence, wanted_ns: float) -> bool:
