@@ -88,9 +88,8 @@ def allowed_jitter(evidence: Evidence) -> float:
 
 def _usual_span(evidence: Evidence, size: Size) -> float:
     """By medians. A pass may rest on the limit, so a few stalls must not seem to reach it."""
-    level = evidence.levels[size]
-    span = max(level.span_ns, _span_by_the_sizes_near(evidence, size))
-    return max(span - evidence.smallest.set_up_ns, evidence.span_ns(level))
+    by_those_near = _span_by_the_sizes_near(evidence, size) - evidence.smallest.set_up_ns
+    return max(by_those_near, evidence.span_ns(evidence.levels[size]))
 
 
 def _span_by_the_sizes_near(evidence: Evidence, size: Size) -> float:

@@ -1,5 +1,7 @@
 """A pass may rest on the longest window that the limits allow, so that must really be the limit."""
 
+import itertools
+
 import pytest
 
 from tests.engine.harness import answers_of, decide, drive, ending
@@ -12,13 +14,13 @@ from tests.subjects import CachedReads, Call, SingleRead
 @pytest.mark.parametrize("start", [250 * MS, 400 * MS])
 def test_stalls_do_not_keep_the_size_from_being_tried(start, stalled):
     device = Device(waits=1, late_start=start, jitter=0.001)
-    turns = []
+    launches = itertools.count(1)
 
     def answer(request):
         fields = answers_of(device)(request)
-        turns.extend([request] * (not request.idle))
-        is_stalled = not request.idle and (len(turns) in stalled or len(turns) % 6 == 0)
-        return fields | {"remaining_ns": fields["remaining_ns"] + round(240 * MS) * is_stalled}
+        if not request.idle and ((launch := next(launches)) in stalled or launch % 6 == 0):
+            fields["remaining_ns"] += round(240 * MS)
+        return fields
 
     assert ending(drive(answer)) == "violation"
 
