@@ -25,8 +25,6 @@ BENCHMARKS = (
     "claims",
     "bugs",
     "costs",
-    "first_release",
-    "steal",
     "planning",
     "error_rates",
     "accuracy",

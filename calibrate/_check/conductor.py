@@ -15,7 +15,6 @@ from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
 from calibrate._claims import claim_named
 from calibrate._device import environment
-from calibrate._device.awake import Awake
 from calibrate._device.identity import Device, digest
 from calibrate._engine.experiment import Experiment
 from calibrate._measure import event_loops
@@ -60,7 +59,6 @@ class Conductor:
             die=lambda decision: hangs.die(self._report_of(decision), self._team.abort),
             has_left=self._has_left,
         )
-        self._awake = Awake(is_allowed=around.keep_awake)
         self._leader = Leader(name, Experiment(self.claim, self.limits), options, around)
         self._team: Alone | Team = team_for(options.ranks, self._leader.longest_turn_wait)
         self._final: Report | None = None
@@ -93,7 +91,6 @@ class Conductor:
             instruction, number = self._leader.first_instruction(), 0
             while instruction.request:
                 number += 1
-                self._awake.renew()
                 self._watch()
                 self.trial = Trial(self, instruction.request, number)
                 yield self.trial
@@ -222,7 +219,6 @@ class Conductor:
         self._end_trial()
         self._close_queues()
         self.workers.close()
-        self._awake.close()
         with unseen_by_loop_guards(), ExitStack() as parts:
             parts.callback(self.habits.crew.close)
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):

@@ -28,10 +28,6 @@ class Surroundings:
     def watchdog(self) -> bool:
         return parse_switch("CALIBRATE_WATCHDOG", os.environ.get("CALIBRATE_WATCHDOG") or "on")
 
-    @property
-    def keep_awake(self) -> bool:
-        return parse_switch("CALIBRATE_KEEP_AWAKE", os.environ.get("CALIBRATE_KEEP_AWAKE") or "on")
-
     @classmethod
     @unseen_by_loop_guards()
     def from_environment(cls) -> Surroundings:

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 
-from calibrate._device import awake
 from calibrate._device.identity import BLOCK_IN_WAIT, REMOVE_ASYNCHRONY
 from calibrate._device.processor import read_text, usable_cores
 from calibrate._support.text import printable
@@ -43,6 +42,6 @@ def disturbances() -> list[str]:
     ):
         found.append("A debugger or a coverage tracer is attached, which slows every launch.")
     load = os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
-    if load - awake.added_load() > 1.5 * usable_cores():
+    if load > 1.5 * usable_cores():
         found.append(f"The machine is busy: a load of {load:.1f} on {usable_cores()} usable cores.")
     return found

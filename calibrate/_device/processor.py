@@ -59,10 +59,6 @@ def usable_cores() -> int:
     return min([assigned_cores(), *_quotas(CGROUPS)])
 
 
-def has_quota() -> bool:
-    return bool(_quotas(CGROUPS))
-
-
 @cache  # a dozen files, which would be a twentieth of a quick check
 def _quotas(root: str) -> list[int]:
     return list(filter(None, map(quota_in, _cgroups(root))))

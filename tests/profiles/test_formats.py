@@ -73,7 +73,7 @@ def test_dropping_spares_a_newer_releases_file(simulated_host, tmp_path):
     assert cached.exists()
 
 
-@pytest.mark.parametrize("name", ["results-1.json", "results-1-of-calls.json"])
+@pytest.mark.parametrize("name", sorted(each.name for each in FORMATS.glob("results-1*.json")))
 def test_results_of_format_version_1_open(tmp_path, name):
     assert main(["report", str(FORMATS / name), "-o", str(tmp_path / "page.html")]) == 0
     assert (tmp_path / "page.html").read_text().count("<section") == 3
