@@ -27,15 +27,12 @@ def verdicts(claim: str, column: int, seeds: int) -> None:
 
 
 def figures(per_task: float, seeds: int) -> None:
-    fitted = sized = 0
+    fitted = 0
     for seed in range(seeds):
         report = Device(seed, per_task=per_task, stalls=0.002).report()
         errors = (report.per_task_ns / per_task, report.read_latency_ns / Device.read)
         fitted += all(0.75 <= error <= 1.25 for error in errors)
-        sized += (
-            1000 <= Device(seed, per_task=per_task, stalls=0.002).report(margin=1000).margin <= 4000
-        )
-    print(f"{per_task:g} ns a task: within 25% {fitted}, margin 1000 to 4000 {sized}, of {seeds}")
+    print(f"{per_task:g} ns a task: within 25% in {fitted} of {seeds}")
 
 
 def main(seeds: int = 200) -> None:

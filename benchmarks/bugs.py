@@ -1,11 +1,14 @@
 """Public bugs, each in a release that has it and in one that does not. Installs both from PyPI.
 
 python -m benchmarks.bugs [RUNS [PACKAGE ...]]
+
+Each check has a fresh process, since a heap that has grown hides what growing it costs.
 """
 
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import os
 import subprocess
@@ -142,10 +145,36 @@ def redis(check: calibrate.Check) -> None:
     asyncio.run(main())
 
 
+def wait_for(check: calibrate.Check) -> None:
+    from wait_for import wait_for
+
+    for trial in check:
+        keywords = {"num_sec": trial.seconds, "delay": 0.01, "expo": True, "silent_failure": True}
+        trial.call(partial(wait_for, bool, **keywords))
+
+
+def kiota(check: calibrate.Check) -> None:
+    import httpx
+    from kiota_http.middleware import RetryHandler
+    from kiota_http.middleware.options import RetryHandlerOption
+
+    def busy_at_first(request: httpx.Request) -> httpx.Response:
+        return httpx.Response(200 if "Retry-Attempt" in request.headers else 503)
+
+    async def main() -> None:
+        handler, server = RetryHandler(RetryHandlerOption(0)), httpx.MockTransport(busy_at_first)
+        for trial in check:
+            request = httpx.Request("GET", "http://localhost/")
+            assert (await trial.call(handler.send, request, server)).status_code == 200
+
+    asyncio.run(main())
+
+
 SIZED = {"size": (1, 1 << 20)}
 # Package: what is called, the claim, the release with the bug, and the one without.
 BUGS = {
-    "isal": (isal, partial(calibrate.releases_gil, **SIZED), "1.1.0", "1.2.0"),
+    # The fixed release still holds the GIL for over 10 ms, while a large buffer grows.
+    "isal": (isal, partial(calibrate.releases_gil, **SIZED, within=0.05), "1.1.0", "1.2.0"),
     "crc32c": (crc32c, partial(calibrate.releases_gil, **SIZED), "2.4.1", "2.5"),
     "OpenEXR": (openexr, partial(calibrate.releases_gil, **SIZED), "3.4.4", "3.4.6"),
     "aiohttp": (aiohttp, partial(calibrate.does_not_block_loop, **SIZED), "3.8.6", "3.9.5"),
@@ -153,34 +182,43 @@ BUGS = {
     "sentry-sdk": (sentry, calibrate.is_prompt, "2.32.0", "2.33.0"),
     "opentelemetry-sdk": (opentelemetry, calibrate.times_out, "1.34.0", "1.33.1"),
     "redis": (redis, calibrate.runs_concurrently, "5.0.1", "5.0.2"),
+    "wait-for": (wait_for, calibrate.times_out, "1.2.0", "2.0"),
+    "microsoft-kiota-http": (kiota, calibrate.does_not_block_loop, "1.9.4", "1.9.5"),
 }
 
 
-def check_installed(package: str, runs: int) -> None:
+def check_installed(package: str) -> None:
     body, claim, *_ = BUGS[package]
-    endings, times = Counter[str](), []
-    for _ in range(runs):
-        check = claim(package, cache=False)
-        began = time.perf_counter_ns()
-        with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
-            body(check)
-        times.append(time.perf_counter_ns() - began)
-        endings[check.report.cause or check.report.verdict] += 1
-    print(dict(endings), duration(median(times)), f"share {check.report.share or 0:.0%}")
+    check, began = claim(package, cache=False), time.perf_counter_ns()
+    with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
+        body(check)
+    report = check.report
+    print(report, file=sys.stderr)
+    print(json.dumps([report.cause or report.verdict, time.perf_counter_ns() - began]))
+
+
+def check_release(package: str, version: str, runs: int, expected: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        pip = [sys.executable, "-m", "pip", "install", "-qq", "--target", folder]
+        deps = ["--no-deps"] * (package == "OpenEXR")  # it would bring another numpy
+        subprocess.run([*pip, *deps, f"{package}=={version}"], check=True)
+        script = f"from benchmarks.bugs import *; check_installed({package!r})"
+        command, environment = [sys.executable, "-c", script], os.environ | {"PYTHONPATH": folder}
+        found = []
+        for _ in range(runs):
+            ended = subprocess.run(command, env=environment, capture_output=True, text=True)
+            found.append(json.loads(ended.stdout or '["crashed", 0]'))
+            if found[-1][0] != expected:
+                print(ended.stderr)
+    endings, times = zip(*found)
+    print(f"{package} {version}: {dict(Counter(endings))}, {duration(median(times))}", flush=True)
 
 
 def main(runs: int, packages: list[str]) -> None:
     for package in packages or BUGS:
-        _, _, *versions = BUGS[package]
-        for version in versions:
-            with tempfile.TemporaryDirectory() as folder:
-                pip = [sys.executable, "-m", "pip", "install", "-qq", "--target", folder]
-                deps = ["--no-deps"] * (package == "OpenEXR")  # it would bring another numpy
-                subprocess.run([*pip, *deps, f"{package}=={version}"], check=True)
-                print(package, version, end=": ", flush=True)
-                script = f"from benchmarks.bugs import *; check_installed({package!r}, {runs})"
-                environment = os.environ | {"PYTHONPATH": folder}
-                subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+        _, _, broken, fixed = BUGS[package]
+        check_release(package, broken, runs, "violation")
+        check_release(package, fixed, runs, "pass")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Both error rates of every claim, through the whole engine, on modelled hosts that stall.
+"""The error rates of every claim, through the whole engine, on modelled hosts that stall.
 
     python -m benchmarks.error_rates [RUNS [FIRST_SEED]]
 
-RUNS is for each claim on each host: of correct code, and again of a fault in one window of four.
+RUNS is for each claim on each host, for correct code and again for a fault in one window of four.
+The faults that depend on the dose get a fifth as many.
 """
 
 from __future__ import annotations
@@ -14,40 +15,53 @@ from itertools import product
 
 from calibrate._support.text import table
 from tests.hosts import STALLING
+from tests.model import MS
 from tests.subjects import SUBJECTS
 
-_HEADER = ("", "correct: convicted", "undecided", "one in four: passed", "undecided")
+# The share of windows that are faulty, and the shortest dose at which one is.
+CODE = {
+    "correct: convicted": (0, 0),
+    "1 in 4: passed": (0.25, 0),
+    "always from 400 ms: passed": (1, 400 * MS),
+    "1 in 4 from 400 ms: passed": (0.25, 400 * MS),
+}
+_WITH_NO_DOSE = "does_not_block_loop"
+_FEWER = 5
 
 
-def verdicts(subject: str, host: str, faulty: float, seeds: range) -> Counter[str]:
+def verdicts(subject: str, host: str, code: str, seeds: range) -> Counter[str]:
+    faulty, from_dose = CODE[code]
+    if from_dose:
+        seeds = seeds[: len(seeds) // _FEWER * (subject != _WITH_NO_DOSE)]
     checks = (
-        SUBJECTS[subject](STALLING[host](seed), seed, faulty).check(replays=False)
+        SUBJECTS[subject](STALLING[host](seed), seed, faulty, from_dose=from_dose)
         for seed in (f"{subject} {host} {each}" for each in seeds)
     )
-    return Counter(each.decision.verdict for each in checks)
+    return Counter(each.check(replays=False).decision.verdict for each in checks)
 
 
-def _row(name: str, correct: Counter[str], faulty: Counter[str]) -> list[str]:
-    def cells(found: Counter[str], wrong: str) -> list[str]:
-        runs = sum(found.values())
-        undecided = found["calibration-failure"] / runs
-        return [f"{found[wrong]} of {runs} ({found[wrong] / runs:.2%})", f"{undecided:.0%}"]
-
-    return [name, *cells(correct, "violation"), *cells(faulty, "pass")]
+def _cells(code: str, found: Counter[str]) -> list[str]:
+    wrong, runs = found["pass" if CODE[code][0] else "violation"], sum(found.values())
+    if not runs:
+        return ["-", "-"]
+    return [f"{wrong} of {runs} ({wrong / runs:.2%})", f"{found['calibration-failure'] / runs:.0%}"]
 
 
 def main(runs: int = 500, first_seed: int = 0) -> None:
-    cells = list(product(SUBJECTS, STALLING, (0, 0.25)))
+    cells = list(product(SUBJECTS, STALLING, CODE))
     seeds = [range(first_seed, first_seed + runs)] * len(cells)
     with ProcessPoolExecutor() as pool:
         found = dict(zip(cells, pool.map(verdicts, *zip(*cells), seeds)))
 
-    def total(name: str, faulty: float) -> Counter[str]:
-        chosen = (cell for cell in cells if cell[2] == faulty and name in (*cell[:2], "all"))
-        return sum(map(found.get, chosen), Counter())
+    def row(name: str) -> list[str]:
+        totals = {code: Counter[str]() for code in CODE}
+        for (subject, host, code), counts in found.items():
+            if name in (subject, host, "all"):
+                totals[code] += counts
+        return [name, *(cell for code in CODE for cell in _cells(code, totals[code]))]
 
-    rows = [_row(name, total(name, 0), total(name, 0.25)) for name in (*SUBJECTS, *STALLING, "all")]
-    print(*table(_HEADER, rows), sep="\n")
+    header = ["", *(cell for code in CODE for cell in (code, "undecided"))]
+    print(*table(header, map(row, (*SUBJECTS, *STALLING, "all"))), sep="\n")
 
 
 if __name__ == "__main__":

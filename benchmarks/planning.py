@@ -1,4 +1,4 @@
-"""What the planner spends on each claim's modelled subject, with a profile and without.
+"""The turns of the loop, and the time, that each claim's modelled subject takes.
 
 python -m benchmarks.planning [SEEDS]
 """
@@ -9,7 +9,7 @@ import sys
 import time
 from statistics import median
 
-from calibrate._engine.evidence import Evidence
+from calibrate._engine.experiment import Experiment
 from calibrate._engine.fit import calibration
 from calibrate._support.text import duration, table
 from tests.engine.harness import decide
@@ -17,26 +17,22 @@ from tests.hosts import Host
 from tests.model import Device
 from tests.subjects import SUBJECTS
 
-_HEADER = ("", "trials before evidence", "warm", "time to a pass", "warm", "trials to a violation")
+_HEADER = ("", "a pass", "with a profile", "a violation")
 
 
-def before_evidence(evidence: Evidence) -> int:
-    return evidence.subjects[0].number - 1
+def cost(checks: list[Experiment]) -> str:
+    turns = median(each.evidence.turns for each in checks)
+    return f"{turns:g} in {duration(median(t.evidence.trials[-1].elapsed_ns for t in checks))}"
 
 
 def row(name: str, seeds: int) -> list[str]:
-    def check(seed: int, faulty: float = 0, **limits: object) -> Evidence:
-        subject = SUBJECTS[name](Host(seed), seed, faulty, contention=0)
-        return subject.check(replays=False, **limits).evidence
+    def check(seed: int, faulty: float = 0, **limits: object) -> Experiment:
+        return SUBJECTS[name](Host(seed), seed, faulty, contention=0).check(replays=False, **limits)
 
     cold = [check(seed) for seed in range(seeds)]
-    warm = [check(seeds + seed, profile=calibration(each)) for seed, each in enumerate(cold)]
-    return [
-        name,
-        *(f"{median(map(before_evidence, runs)):g}" for runs in (cold, warm)),
-        *(duration(median(each.trials[-1].elapsed_ns for each in runs)) for runs in (cold, warm)),
-        f"{median(len(check(seed, faulty=1).trials) for seed in range(seeds)):g}",
-    ]
+    profiles = (calibration(each.claim, each.evidence) for each in cold)
+    warm = [check(seeds + seed, profile=each) for seed, each in enumerate(profiles)]
+    return [name, cost(cold), cost(warm), cost([check(seed, faulty=1) for seed in range(seeds)])]
 
 
 def cpu_per_trial(trials: int) -> str:

@@ -6,11 +6,10 @@ give the host's stalls something to hit.
 
 import math
 import random
-from dataclasses import replace
 from statistics import median_low
 
 from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read, TimedCall
-from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, EACH, FIRST, SECOND
 from tests.engine.harness import drive
 from tests.model import MS, US
 
@@ -20,6 +19,8 @@ READ = 10 * US
 class Subject:
     claim = "does-not-wait"
     gated = False
+    unit = US
+    from_dose = 0  # a shorter one is never faulty
 
     def __init__(self, host, seed=0, faulty=0.0, latency=0, **settings):
         self.host, self.random = host, random.Random(f"subject {seed}")
@@ -32,7 +33,12 @@ class Subject:
 
     def answer(self, request):
         set_up = self.host.compute(self.about(30 * US))
-        return self.measure(request, set_up, self.random.random() < self.faulty)
+        is_faulty = self.random.random() < self.faulty and self.dose(request) >= self.from_dose
+        return self.measure(request, set_up, is_faulty)
+
+    def dose(self, request):
+        """As the time that it buys."""
+        return request.hold_ns or request.size[0] * self.unit
 
     def about(self, median):
         return median * self.random.lognormvariate(0, 0.05)
@@ -147,16 +153,13 @@ class Heartbeat(Subject):
     def measure(self, request, set_up, is_faulty):
         host, work = self.host, self.work(request)
         held = (self.share * work + self.stall) * is_faulty
-        if request.idle:
-            held, took = request.planted_ns, request.lead_ns or request.planted_ns + 2 * MS
+        if request.is_stand_in:
+            held, took = request.planted_ns, max(request.sleep_ns, request.planted_ns + 2 * MS)
         else:
             took = self.latency + work + self.stall * is_faulty
         call = host.sleep(took)
         gap = max(held * (held > self.blur), host.longest_stall, self.tick, self.about(80 * US))
-        seen = Beats(set_up, host.queued, call_ns=max(call, round(gap)), gap_ns=round(gap))
-        if request.idle:
-            host.sleep(self.latency + work)  # the call is still made, for its result
-        return seen
+        return Beats(set_up, host.queued, call_ns=max(call, round(gap)), gap_ns=round(gap))
 
 
 class LoopStall(Heartbeat):
@@ -184,31 +187,41 @@ class Activities(Subject):
             both = max(first, second) + self.share * min(first, second) * is_faulty
             work = {FIRST: first, SECOND: second}.get(name, both) + self.cold * (not took)
             took[BOTH if name == BOTH_REVERSED else name] = self.host.sleep(self.latency + work)
-        runs = (took.get(name, 0) for name in (COLD, FIRST, SECOND, BOTH))
-        return Pair(set_up, self.host.queued, "", False, "", *runs)
+        return _pair(set_up, self.host, took)
+
+
+def _pair(set_up, host, took, **more):
+    runs = {f"{name}_ns": took.get(name, 0) for name in (COLD, FIRST, SECOND, BOTH)}
+    return Pair(set_up, host.queued, **runs, **more)
 
 
 class InSeconds(Subject):
     """Its size is `trial.seconds`, in milliseconds."""
 
-    def check(self, max_window_ns=1000 * MS, **limits):
-        longest = {"largest": int(max_window_ns // MS), "max_window_ns": max_window_ns}
-        return super().check(in_seconds=True, **longest | limits)
+    unit = MS
+
+    def check(self, **limits):
+        stretch = 1 if "max_window_ns" in limits else 8
+        largest = int(limits.get("max_window_ns", 1000 * MS) // MS)
+        return super().check(in_seconds=True, largest=largest, stretch=stretch, **limits)
 
     def measure(self, request, set_up, is_faulty):
         host, seconds = self.host, request.size[0] * MS
         lead = host.sleep(request.lead_ns)
-        began, cpu = host.now, self.call(seconds, lead, is_faulty)
+        began, cpu = host.now, request.planted_ns + 50 * US
+        if request.is_stand_in:
+            host.compute(request.planted_ns)
+            host.sleep(request.sleep_ns)
+        else:
+            cpu = self.call(seconds, lead, is_faulty)
         took = round(host.now - began)
-        stand_in = host.compute(request.planted_ns) or host.sleep(request.sleep_ns)
         return TimedCall(
             set_up_ns=set_up,
             queued_ns=host.queued,
+            stack_caught=bool(request.witness_ns),
             lead_ns=lead,
             call_ns=took,
             cpu_ns=self.counted(cpu, took),
-            stand_in_ns=stand_in,
-            stand_in_cpu_ns=self.counted(request.planted_ns + 50 * US, stand_in),
         )
 
     def counted(self, cpu, wall):
@@ -216,13 +229,13 @@ class InSeconds(Subject):
 
 
 class Stop(InSeconds):
-    """A faulty one sits out `share` of the delay, which is in place `start` after the set-up."""
+    """A faulty one sits out `share` of the delay, up to `cap`. That begins after `start`."""
 
-    claim, share, start = "is-prompt", 1.0, 0
+    claim, share, start, cap = "is-prompt", 1.0, 0, math.inf
 
     def call(self, seconds, lead, is_faulty):
         left = max(0, self.start + seconds - lead) * (lead >= self.start)
-        self.host.sleep(self.share * left * is_faulty)
+        self.host.sleep(min(self.cap, self.share * left) * is_faulty)
         return self.host.compute(self.about(100 * US + self.contention + self.latency))
 
 
@@ -232,14 +245,32 @@ class BoundedStop(Stop):
 
 
 class Timeout(InSeconds):
-    """A faulty one takes `factor` of its timeout, but `cap` at most. Timers end on a `tick`."""
+    """A faulty one takes `factor` of its timeout, but at most `cap`, or `extra` more.
 
-    claim, factor, cap, tick = "times-out", 2.0, math.inf, 1
+    Timers end on a `tick`.
+    """
+
+    claim, factor, cap, extra, tick = "times-out", 2.0, math.inf, math.inf, 1
 
     def call(self, seconds, lead, is_faulty):
-        timeout = min(self.cap, self.factor * seconds) if is_faulty else seconds
+        timeout = (
+            min(self.cap, self.factor * seconds, seconds + self.extra) if is_faulty else seconds
+        )
         rounding = self.random.random() * self.tick
         self.host.sleep(timeout + rounding + self.about(80 * US + self.latency))
+        return 50 * US
+
+
+class Poll(InSeconds):
+    """A timeout that is polled. A faulty one doubles its `pause` each time, as a back-off does."""
+
+    claim, pause, slack, is_clipped = "times-out", 1 * MS, 80 * US, False
+
+    def call(self, seconds, lead, is_faulty):
+        end, pause = self.host.now + seconds, self.pause
+        while self.host.now < end:
+            self.host.sleep((min(pause, seconds) if self.is_clipped else pause) + self.slack)
+            pause *= 1 + is_faulty
         return 50 * US
 
 
@@ -259,21 +290,29 @@ class Wait(InSeconds):
 
 
 class Jobs(InSeconds):
-    """Each of `count` costs `each` in turn. Faulty ones have only `slots` to run in."""
+    """Each of `count` costs `each` in turn. Faulty ones have only `slots` to run in.
 
-    claim, count, slots, each = "runs-concurrently", 6, 5, 30 * US
+    Their lengths are drawn from within `spread` of the dose.
+    """
+
+    claim, count, slots, each, spread = "runs-concurrently", 6, 5, 30 * US, 0
 
     def measure(self, request, set_up, is_faulty):
-        slots, took = self.slots if is_faulty else self.count, {}
+        slots, took, others = self.slots if is_faulty else self.count, {}, []
         for name in request.runs:
-            count = 1 if name in (FIRST, SECOND) else self.count
-            work = math.ceil(count / slots) * request.size[0] * MS + self.latency
-            ran = self.host.compute(self.about(count * self.each)) + self.host.sleep(work)
-            took[BOTH if name == BOTH_REVERSED else name] = ran
-        runs = (took.get(name, 0) for name in (COLD, FIRST, SECOND, BOTH))
-        seen = Pair(set_up, self.host.queued, "", False, "", *runs)
-        slept = self.host.sleep(request.sleep_ns)
-        return replace(seen, functions=self.count, on_time=slots, stand_in_ns=slept)
+            if name == EACH:
+                alone = sorted(self.run(request, 1, slots) for _ in range(request.reads))
+                took[FIRST], *others, took[SECOND] = alone
+            else:
+                ran = self.run(request, 1 if name in (FIRST, SECOND) else self.count, slots)
+                took[BOTH if name == BOTH_REVERSED else name] = ran
+        counts = {"functions": self.count, "on_time": slots}
+        return _pair(set_up, self.host, took, others_ns=sum(others), **counts)
+
+    def run(self, request, count, slots):
+        longest = 1 + max(self.random.uniform(-self.spread, self.spread) for _ in range(count))
+        work = math.ceil(count / slots) * longest * request.size[0] * MS + self.latency
+        return self.host.compute(self.about(count * self.each)) + self.host.sleep(work)
 
 
 def _gated(kind):

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from types import CodeType
 from typing import NoReturn
 
 from calibrate._check import hangs, rules, tokens
@@ -23,6 +24,7 @@ from calibrate._measure.runqueue import RunQueue
 from calibrate._measure.workers import Workers
 from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
+from calibrate._model.request import Request
 from calibrate._model.verdicts import WRONG_RESULT, Decision
 from calibrate._process.alarm import Alarm
 from calibrate._process.patches import require_real_threads_and_sleeps, unseen_by_loop_guards
@@ -43,7 +45,7 @@ class Conductor:
     def __init__(self, name: str, claim: str, options: Options, around: Surroundings) -> None:
         self.options = options
         self.limits = options.limits(calibrate_only=around.calibrate_only)
-        self.claim = claim_named(claim, self.limits)
+        self.claim = claim_named(claim, gated=options.gated, bounded=bool(options.within))
         self.gate_alarm, self.sampler = Alarm(), Alarm()
         self.workers, self.habits = Workers(), Habits()
         self.trial: Trial | None = None
@@ -65,6 +67,7 @@ class Conductor:
         self._failure: Decision | None = None
         self._error = ""
         self._longest_trial_ns = 0
+        self._loops_code: CodeType  # once a trial is watched
         self._queues: dict[threading.Thread, RunQueue] = {}
 
     def run_queue(self) -> RunQueue:
@@ -91,7 +94,7 @@ class Conductor:
             instruction, number = self._leader.first_instruction(), 0
             while instruction.request:
                 number += 1
-                self._watch()
+                self._watch(instruction.request)
                 self.trial = Trial(self, instruction.request, number)
                 yield self.trial
                 if self._final:  # its error was caught inside the loop
@@ -136,11 +139,11 @@ class Conductor:
         if not trial._measurement:
             raise trial._unmeasured()
         if self.limits.in_seconds and not self.has_given_seconds:
-            raise rules.seconds_unused(self.claim.name, "The loop never used trial.seconds.")
+            raise rules.seconds_unused(self.claim, "The loop never used trial.seconds.")
 
-    def _watch(self) -> None:
+    def _watch(self, request: Request) -> None:
         # A trial that is no slower than its plan, or than those before it, has not hung.
-        usual = OVERDUE * max(self.limits.max_window_ns, self._longest_trial_ns)
+        usual = OVERDUE * max(self.limits.max_window_ns, request.window_ns, self._longest_trial_ns)
         allowed = max(self.time_left_ns, usual)
         self._team.expect(allowed + usual if self._is_watched else None)
         if not self._is_watched:
@@ -150,15 +153,13 @@ class Conductor:
             frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back
         ):  # a helper that yields our trials
             frame = frame.f_back
-        place = Place(frame)
+        place, self._loops_code = Place(frame), frame.f_code
         if frame.f_code.co_flags & inspect.CO_COROUTINE and (loop := event_loops.current()):
             place.coroutine, place.cancel = loop.coroutine, loop.cancel
         self.watchdog.watch(place, allowed)
 
     def _has_left(self, head: Line, now: Line) -> bool:
-        lines, trial = loop_around(head), self.trial
-        if lines is None:
-            return bool(self._error)
+        lines, trial = loop_around(self._loops_code, head.number), self.trial
         if not lines:  # a trial taken with next() is over once it has been measured
             return bool(trial and trial._reserved)
         return now.number not in lines

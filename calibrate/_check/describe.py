@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from statistics import median
 from typing import Any
 from uuid import uuid4
 
 from calibrate._device.differences import differences
-from calibrate._engine import fit
-from calibrate._engine.decide import share
+from calibrate._engine import fit, ladder
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.experiment import Experiment
 from calibrate._engine.judge import Judged
+from calibrate._engine.summaries import share
 from calibrate._model.options import Options
 from calibrate._model.verdicts import INCOMPLETE, PASS, VIOLATION, Decision
 from calibrate._reporting.replay import stored_interruption, stored_trial
@@ -34,13 +38,16 @@ class Context:
     id: str = field(default_factory=lambda: uuid4().hex)
 
 
-def describe(context: Context, evidence: Evidence, decision: Decision | None) -> dict[str, Any]:
-    limits, options = evidence.limits, context.options
+def describe(context: Context, experiment: Experiment, decision: Decision | None) -> dict[str, Any]:
+    evidence, limits, options = experiment.evidence, experiment.limits, context.options
     decision = decision or Decision(INCOMPLETE, "The loop has not run to its end.")
     deciding = [evidence.trials[number - 1] for number in decision.deciding]
     is_violation = decision.verdict == VIOLATION
-    has_size = options.size is not None and (limits.gated or evidence.level.trials)
-    window = evidence.level.window_ns if evidence.level.trials and not limits.gated else None
+    rungs = _rungs(evidence, deciding) if decision.verdict == PASS else []
+    size = rungs[-1][-1].request.size if rungs else evidence.size
+    level = evidence.levels[size]
+    has_size = options.size is not None and (limits.gated or level.trials)
+    window = level.window_ns if level.trials and not limits.gated else None
     latency = fit.latency_of(evidence, passed=decision.verdict == PASS)
     per_task, overhead = fit.line(evidence)
     suspects = evidence.held if is_violation else deciding
@@ -50,7 +57,7 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
         "id": context.id,
         "test": context.test,
         "name": context.name,
-        "claim": evidence.claim.name,
+        "claim": experiment.claim.name,
         "gated": limits.gated,
         "verdict": decision.verdict,
         "summary": decision.summary,
@@ -60,13 +67,21 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
         "unit": decision.unit,
         "advice": decision.advice,
         "notes": list(decision.notes),
-        "size": options.shown(evidence.size) if has_size else None,
+        "size": options.shown(size) if has_size else None,
         "per_task_ns": per_task,
         "overhead_ns": overhead,
         "read_latency_ns": latency,
         "window_ns": window,
         "margin": window / latency if window and latency and latency > 1 else None,
         "share": share(suspects) if decision.verdict in (PASS, VIOLATION) and window else None,
+        "rungs": [
+            {
+                "size": options.shown(rung[-1].request.size) if has_size else None,
+                "window_ns": round(median(each.figures.window_ns for each in rung)),
+                "trials": len(rung),
+            }
+            for rung in rungs
+        ],
         "clean_reads": sum(getattr(each.seen, "reads", 0) or 1 for each in evidence.tally.run),
         "elapsed_ns": round(context.elapsed_ns),
         "profile": "off" if options.cache is False else context.profile,
@@ -82,6 +97,17 @@ def describe(context: Context, evidence: Evidence, decision: Decision | None) ->
             stored_trial(each, options.shown(each.request.size)) for each in evidence.trials
         ],
     }
+
+
+def _rungs(evidence: Evidence, clean: Sequence[Judged]) -> list[list[Judged]]:
+    """The trials of a pass, from the shortest up. Those of about one window share a rung."""
+    rungs: list[list[Judged]] = []
+    height = partial(ladder.rung_ns, evidence)
+    for each in sorted(clean, key=lambda trial: (math.prod(trial.request.size), height(trial))):
+        if not rungs or height(each) > 2 * height(rungs[-1][0]):
+            rungs.append([])
+        rungs[-1].append(each)
+    return rungs
 
 
 def _stack(evidence: Evidence) -> str | None:

@@ -7,7 +7,7 @@ from typing_extensions import Unpack
 from calibrate._check.check import Check
 from calibrate._check.loop_trial import LoopTrial
 from calibrate._check.surroundings import Surroundings
-from calibrate._model.options import AllKeywords, CommonKeywords, Keywords, PromptKeywords
+from calibrate._model.options import AllKeywords, BoundedKeywords, CommonKeywords, Keywords
 
 
 def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
@@ -43,7 +43,7 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
     return Check(name, "does-not-wait", keywords, Surroundings.from_environment())
 
 
-def waits(name: str, **keywords: Unpack[Keywords]) -> Check:
+def waits(name: str, **keywords: Unpack[AllKeywords]) -> Check:
     """Check that a read, such as a synchronize, does wait. The arguments are `does_not_wait`'s.
 
     for trial in calibrate.waits("synchronize", size=(1, 8192)):
@@ -109,7 +109,7 @@ def runs_concurrently(name: str, **keywords: Unpack[Keywords]) -> Check:
     return Check(name, "runs-concurrently", keywords, Surroundings.from_environment())
 
 
-def is_prompt(name: str, **keywords: Unpack[PromptKeywords]) -> Check:
+def is_prompt(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
     """Check that a call, such as a cancel or a cache hit, does not sit out an injected delay.
 
         for trial in calibrate.is_prompt("shutdown"):
@@ -125,7 +125,7 @@ def is_prompt(name: str, **keywords: Unpack[PromptKeywords]) -> Check:
     return Check(name, "is-prompt", keywords, Surroundings.from_environment())
 
 
-def times_out(name: str, **keywords: Unpack[CommonKeywords]) -> Check:
+def times_out(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
     """Check that a call takes as long as its timeout, within one part in `margin`.
 
         for trial in calibrate.times_out("get"):

@@ -15,6 +15,7 @@ from calibrate._device.lock import turn_on
 from calibrate._engine import fit
 from calibrate._engine.experiment import Experiment
 from calibrate._model import verdicts
+from calibrate._model.limits import Calibration
 from calibrate._model.options import Options, folder_or
 from calibrate._model.verdicts import CALIBRATION_FAILURE, Decision
 from calibrate._profiles.store import Slot
@@ -71,15 +72,18 @@ class Leader:
 
     def describe(self, decision: Decision | None = None) -> dict[str, Any]:
         if stored := self._experiment.profile:
-            found = fit.calibration(self._experiment.evidence)
+            found = self._calibration()
             self._context.profile = "stale" if found and fit.has_drifted(found, stored) else "hit"
         if decision and decision.verdict in (CALIBRATION_FAILURE, verdicts.VIOLATION):
             noise = environment.disturbances() if decision.verdict == CALIBRATION_FAILURE else []
             decision = replace(decision, notes=(*decision.notes, *self._blocking_variables, *noise))
-        return describe(self._context, self._experiment.evidence, decision)
+        return describe(self._context, self._experiment, decision)
 
     def close(self) -> None:
         self._turn.close()
+
+    def _calibration(self) -> Calibration | None:
+        return fit.calibration(self._experiment.claim, self._experiment.evidence)
 
     def _meet(self, devices: list[Device], outcomes: Sequence[Outcome], *, goes_on: bool) -> None:
         """The first trial has shown which device this is."""
@@ -109,7 +113,7 @@ class Leader:
         return {
             "test": self._context.test,
             "loop": self._context.name,
-            "claim": self._experiment.evidence.claim.name,
+            "claim": self._experiment.claim.name,
             "knobs": ["seconds"] if limits.in_seconds else list(self._options.knobs or ()),
             "smallest": list(limits.smallest),
             "largest": list(limits.largest),
@@ -132,5 +136,5 @@ class Leader:
             self._slot.drop()
         decided = report["verdict"] in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
         is_news = decided and report["profile"] != "hit"
-        if is_news and (calibration := fit.calibration(self._experiment.evidence)):
+        if is_news and (calibration := self._calibration()):
             self._slot.save(calibration)

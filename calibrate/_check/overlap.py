@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from calibrate._check.check import Check
 from calibrate._check.loop_trial import LoopTrial
 from calibrate._check.surroundings import Surroundings
-from calibrate._model.options import AllKeywords, CommonKeywords, Keywords, PromptKeywords
+from calibrate._model.options import AllKeywords, BoundedKeywords, CommonKeywords, Keywords
 
 
 class Overlap:
@@ -29,7 +29,7 @@ class Overlap:
         __tracebackhide__ = True
         return self._check(name, "does-not-wait", keywords)
 
-    def waits(self, name: Optional[str] = None, **keywords: Unpack[Keywords]) -> Check:
+    def waits(self, name: Optional[str] = None, **keywords: Unpack[AllKeywords]) -> Check:
         """A read waits for the successor. See `calibrate.waits`."""
         __tracebackhide__ = True
         return self._check(name, "waits", keywords)
@@ -56,12 +56,12 @@ class Overlap:
         __tracebackhide__ = True
         return self._check(name, "runs-concurrently", keywords)
 
-    def is_prompt(self, name: Optional[str] = None, **keywords: Unpack[PromptKeywords]) -> Check:
+    def is_prompt(self, name: Optional[str] = None, **keywords: Unpack[BoundedKeywords]) -> Check:
         """A call does not sit out an injected delay. See `calibrate.is_prompt`."""
         __tracebackhide__ = True
         return self._check(name, "is-prompt", keywords)
 
-    def times_out(self, name: Optional[str] = None, **keywords: Unpack[CommonKeywords]) -> Check:
+    def times_out(self, name: Optional[str] = None, **keywords: Unpack[BoundedKeywords]) -> Check:
         """A call takes as long as its timeout. See `calibrate.times_out`."""
         __tracebackhide__ = True
         return self._check(name, "times-out", keywords)

@@ -2,57 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from calibrate._claims import BOUNDED_CLAIMS, GATED_CLAIMS
+from calibrate._claims import CLAIMS
+from calibrate._engine.claim import Claim, Dose
 from calibrate._model.errors import UsageError
 from calibrate._model.options import Options
 
-ALWAYS_IN_SECONDS = ("is-prompt", "times-out", "does-not-spin")
-NEVER_IN_SECONDS = ("releases-gil", "does-not-block-loop")
-_FIXED_MARGINS = {"runs-concurrently": 2}
+
+def function_name(claim: Claim) -> str:
+    return claim.name.replace("-", "_")
 
 
-def function_name(claim: str) -> str:
-    return claim.replace("-", "_")
-
-
-def options_for(claim: str, keywords: Mapping[str, Any]) -> Options:
+def options_for(claim_name: str, keywords: Mapping[str, Any]) -> Options:
     __tracebackhide__ = True
-    options, name = Options.of(keywords), function_name(claim)
-    if claim in ALWAYS_IN_SECONDS and (options.gated or options.size is not None):
+    claim, options = CLAIMS[claim_name], Options.of(keywords)
+    name = function_name(claim)
+    if claim.dose is Dose.SECONDS and (options.gated or options.size is not None):
         raise UsageError(f"{name} takes no size and no gate. Inject trial.seconds instead.")
-    if options.gated and claim not in GATED_CLAIMS:
+    if options.gated and not claim.when_gated:
         raise UsageError(f"{name} has nothing for gated=True to hold. Give it a size instead.")
-    if options.within is not None and claim not in BOUNDED_CLAIMS:
-        raise UsageError(f"{name} takes no within=, which is for {_listed(BOUNDED_CLAIMS)}.")
-    if claim in _FIXED_MARGINS:
+    if options.within is not None and not claim.takes_within:
+        *most, last = (function_name(each) for each in CLAIMS.values() if each.takes_within)
+        raise UsageError(f"{name} takes no within=, which is for {', '.join(most)} and {last}.")
+    if claim.margin:
         if "margin" in keywords:
             raise UsageError(f"{name} takes no margin. Assert on report.share for a stricter test.")
-        options = replace(options, margin=_FIXED_MARGINS[claim])
-    if options.size is None and not options.gated and claim not in NEVER_IN_SECONDS:
-        return options.sized_in_seconds()
+        options = replace(options, margin=claim.margin)
+    if options.size is None and not options.gated and claim.dose is not Dose.SIZE_OR_NONE:
+        return options.sized_in_seconds(is_limit_set="max_window" in keywords)
     return options
 
 
-def seconds_unused(claim: str, what_happened: str) -> UsageError:
+def seconds_unused(claim: Claim, what_happened: str) -> UsageError:
     advice = "Take trial.seconds in every trial, and inject it as the delay"
-    if claim not in ALWAYS_IN_SECONDS:
+    if claim.dose is not Dose.SECONDS:
         advice += "; or pass size=(smallest, largest) and use trial.size"
-    if claim in GATED_CLAIMS:
+    if claim.when_gated:
         advice += "; or pass gated=True"
     return UsageError(f"{what_happened} {advice}.")
 
 
-def no_seconds(claim: str, *, gated: bool) -> UsageError:
-    if claim in NEVER_IN_SECONDS:
+def no_seconds(claim: Claim, *, gated: bool) -> UsageError:
+    if claim.dose is Dose.SIZE_OR_NONE:
         return UsageError(f"{function_name(claim)} has no trial.seconds. Use size= and trial.size.")
     keyword = "gated=True" if gated else "size="
     return UsageError(f"A check with {keyword} has no trial.seconds. Leave that keyword out.")
-
-
-def _listed(claims: Iterable[str]) -> str:
-    *most, last = map(function_name, claims)
-    return f"{', '.join(most)} and {last}"

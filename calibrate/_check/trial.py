@@ -14,7 +14,7 @@ from typing_extensions import Unpack
 from calibrate._check import recorded, rules, tokens
 from calibrate._check.running import RunningCheck
 from calibrate._check.typed import Arguments, T, Values
-from calibrate._claims import GATED_CLAIMS
+from calibrate._claims import CLAIMS
 from calibrate._device.identity import Hardware
 from calibrate._measure import blocking, call, culprits, gil, pauses
 from calibrate._measure.at_once import MOST_FUNCTIONS, at_once
@@ -34,13 +34,11 @@ from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 from calibrate._support.warnings import warn
 
-# The claims for which `call` runs beside a heartbeat, and those for which it is timed alone, with
-# the witness that finds its guilty line. For any other, it launches work.
-_HEARTBEATS = {"releases-gil": gil.watch_the_gil, "does-not-block-loop": blocking.watch_the_loop}
+# The instruments of `call`: beside a heartbeat, or alone with a witness that finds the guilty line.
+_HEARTBEATS = {"gil": gil.watch_the_gil, "loop": blocking.watch_the_loop}
 _WITNESSES: dict[str, type[culprits.Witness]] = {
-    "is-prompt": culprits.Holdup,
-    "times-out": culprits.Holdup,
-    "does-not-spin": culprits.BusyLine,
+    "stopwatch": culprits.Holdup,
+    "cpu-clock": culprits.BusyLine,
 }
 
 
@@ -86,7 +84,7 @@ class Trial:
         """The size to launch: an integer, or a dict of them where the check's `size` is a dict."""
         __tracebackhide__ = True
         if self._check.limits.in_seconds:
-            raise rules.seconds_unused(self._check.claim.name, "This check has no trial.size.")
+            raise rules.seconds_unused(self._check.claim, "This check has no trial.size.")
         return self._size
 
     @size.setter
@@ -97,13 +95,15 @@ class Trial:
     def seconds(self) -> float:
         """The delay to inject, in whole milliseconds from 1 ms to `max_window`.
 
+        Where that was left at its default, a fixed cost that must be dwarfed lifts it to 8 s.
+
         `is_prompt`, `times_out` and `does_not_spin` use it. So do `does_not_wait`, `waits`,
         `returns_early` and `runs_concurrently` when given no size and no gate.
         """
         __tracebackhide__ = True
         check = self._check
         if not check.limits.in_seconds:
-            raise rules.no_seconds(check.claim.name, gated=check.limits.gated)
+            raise rules.no_seconds(check.claim, gated=check.limits.gated)
         check.has_given_seconds = True
         return self._request.size[0] / 1000
 
@@ -219,8 +219,8 @@ class Trial:
         """
         __tracebackhide__ = True
         attempt, bound = self._attempt("call", function), partial(function, *args)
-        claim = self._check.claim.name
-        if claim not in _HEARTBEATS and claim not in _WITNESSES:
+        instrument = self._check.claim.instrument
+        if instrument == "launch":
             adapter = partial(adapt, done=done, wait=wait, started=None)
             return attempt.run(call.launch(attempt, bound, adapter))
         if done or wait:
@@ -228,9 +228,9 @@ class Trial:
                 f"done= and wait= are for returns_early. {self._claim_name} measures the call"
                 " itself, so let the function wait for whatever it starts."
             )
-        if claim in _WITNESSES:
-            return pauses.run(timed_call(attempt, bound, _WITNESSES[claim]))
-        return attempt.run(_HEARTBEATS[claim](attempt, bound))
+        if instrument in _WITNESSES:
+            return pauses.run(timed_call(attempt, bound, _WITNESSES[instrument]))
+        return attempt.run(_HEARTBEATS[instrument](attempt, bound))
 
     @overload
     def at_once(self, *functions: Callable[[], Awaitable[T]]) -> Values[T]: ...
@@ -331,7 +331,7 @@ class Trial:
         outlived the call.
         """
         __tracebackhide__ = True
-        if self._check.claim.name not in GATED_CLAIMS:  # the others have no work to outlive them
+        if not CLAIMS[self._check.claim.name].when_gated:  # the others have no work to outlive them
             raise UsageError(f"overlapped is for a read or a launch, not for {self._claim_name}.")
         if not isinstance(seen := self._measurement, (Read, Launch)):
             raise UsageError("trial.overlapped is known only after the trial's measurement.")
@@ -391,7 +391,7 @@ class Trial:
 
     @property
     def _claim_name(self) -> str:
-        return rules.function_name(self._check.claim.name)
+        return rules.function_name(self._check.claim)
 
     @property
     def _measurements(self) -> str:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median, median_low
 
-from calibrate._claims.read_costs import has_grown
+from calibrate._claims.read_costs import has_grown, own_cost
+from calibrate._engine import failures
 from calibrate._engine.claim import Finding
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.request import DIAGNOSIS, Request
 from calibrate._model.units import MS
-from calibrate._model.verdicts import NS, Decision, failure
+from calibrate._model.verdicts import NS, Decision
 from calibrate._support.text import duration
 
 _FEW_TURNS = range(1, 4)  # a read that blocked so seldom was not made of turns for the GIL
@@ -54,12 +55,12 @@ def _overslept_ns(evidence: Evidence) -> float:
 def _as_slow_beside_a_spinner(evidence: Evidence, read_ns: float) -> Finding:
     probes = [each for each in evidence.diagnoses if each.request.crowded]
     beside = max((each.seen.read_ns for each in probes), default=0)
-    if beside < _MUCH_OF_IT * read_ns:
+    own = own_cost(evidence, evidence.size).typical_ns
+    if beside - own <= _MUCH_OF_IT * max(own, read_ns - own):
         size = evidence.size if has_grown(evidence, evidence.level) else evidence.limits.smallest
         probe = Request(size, DIAGNOSIS, idle=True, crowded=True)
         return probe if len(probes) < _TRIES else None
-    return failure(
-        "host-contention",
+    return failures.contention(
         f"The read took {duration(read_ns)}, but also {duration(beside)} beside an unrelated busy"
         " thread: it is competition for the CPU or the GIL.",
         (beside, _MUCH_OF_IT * read_ns, NS),
@@ -68,8 +69,7 @@ def _as_slow_beside_a_spinner(evidence: Evidence, read_ns: float) -> Finding:
 
 
 def _sleeps_are_late(late_ns: float) -> Decision:
-    return failure(
-        "host-contention",
+    return failures.contention(
         f"While the successor runs, even a plain sleep ends {duration(late_ns)} late, and a wait"
         " cannot be told from that.",
         (late_ns, _LATE_SLEEP_NS, NS),

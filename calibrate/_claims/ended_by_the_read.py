@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from calibrate._engine.claim import CLEAN, Finding
+from calibrate._engine.claim import Claim, Finding
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import Judged
+from calibrate._engine.judge import CLEAN, Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.request import DIAGNOSIS, Request
 from calibrate._model.units import MS
@@ -22,7 +22,7 @@ def patience_ns(evidence: Evidence) -> int:
     return round(max(_LEAST_PATIENCE_NS, evidence.limits.max_window_ns, _CLEARLY * with_a_read))
 
 
-def read_ends_the_work(evidence: Evidence) -> Finding:
+def read_ends_the_work(claim: Claim, evidence: Evidence) -> Finding:
     if not evidence.trials[-1].seen.in_process:
         return None
     return _never_by_itself(evidence) or _cut_short(evidence)

@@ -1,153 +1,56 @@
-"""What the GIL and loop claims share: the window is a call, and the delay a heartbeat's gap."""
+"""The claims about the GIL and the loop. The window is a call, and the delay a heartbeat's gap."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from statistics import median
 
-from calibrate._claims import planted
-from calibrate._claims.witness import another_look
-from calibrate._engine.claim import CLEAN, ROOM, SEEN, SLOW, STALLED, VOID, Aim, Claim, Figures
+from calibrate._claims import stand_ins
+from calibrate._claims.witness import witness
+from calibrate._engine import failures, ladder
+from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import SEEN, Figures
+from calibrate._engine.judge import CLEAN, ROOM
 from calibrate._engine.levels import RECENT
-from calibrate._engine.suspicion import above_the_controls, compared_controls
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats
-from calibrate._model.request import CALIBRATION, CONTROL, DIAGNOSIS, EVIDENCE, Request, Size
-from calibrate._model.units import MS
-from calibrate._model.verdicts import NS, Decision, failure
+from calibrate._model.request import Request
+from calibrate._model.units import MS, US
+from calibrate._model.verdicts import NS, PASS, failure
 from calibrate._support.text import duration
 
-_STALL_NS = 10 * MS  # a longer gap is a fault in itself, however long the call
+_WITHIN_NS = 10 * MS  # a longer gap is a fault, unless it is a small share of what the dose bought
+_BOUNDS_PER_WINDOW = 3  # so that a hold for a third of the call exceeds one
+_FINEST_NS = 350 * US  # a shorter hold can fall between two beats
 _LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
 _LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
+_STOLEN = 1.25  # times the time that a hypervisor took, which the kernel counts only roughly
 _BUSY_SHARE = 1 / 4  # of a call, in CPU time; the heartbeat alone takes less
+_BRIEF_CALL_NS = 1 * MS  # with no dose, a briefer call is harmless whatever it does
+_NEARLY_ALL = 0.7  # of a brief call; the gap begins only when a beat is due
 
 
-class HeartbeatClaim(Claim):
-    measured_by = ("call",)
-
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
-        self.innocent_ns = limits.within_ns or _STALL_NS
-
-    def figures(self, seen: Beats, request: Request) -> Figures:
-        window = max(1, seen.call_ns - seen.call_queued_ns)
-        end, excused = "" if request.idle else SEEN, _excused(seen)
-        figures = Figures(
-            CLEAN, CLEAN, seen.gap_ns, seen.gap_ns, window, end, seen.span_ns, excused
-        )
-        is_slow = figures.net_ns > request.tolerance_ns
-        if request.phase == DIAGNOSIS and request.planted_ns:
-            return planted.judged(figures, is_seen=is_slow or not seen.can_be_held)
-        if is_slow:
-            return figures._replace(
-                standing=SLOW, outcome=SLOW, to_the_end=2 * figures.net_ns > window
-            )
-        # A very brief call can show that it has no long stall, but not that its share is small.
-        is_a_share = request.tolerance_ns < self.innocent_ns
-        if is_a_share and window < ROOM * request.tolerance_ns:
-            return figures._replace(standing=VOID, outcome="too-short")
-        if _was_away(seen, request):
-            return figures._replace(standing=VOID, outcome=STALLED)
-        return figures
-
-    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
-        is_sized = phase == CALIBRATION and evidence.limits.sized
-        tolerance = self._tolerance(evidence, window_ns) if is_sized else self.innocent_ns
-        return Request(size, phase, tolerance_ns=round(tolerance))
-
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        sized = evidence.limits.sized
-        # No window is left that could dwarf a gap, and `within` asks that it be tolerated.
-        is_share = sized and not (aim.at_limit and self.limits.within_ns)
-        tolerance = self._tolerance(evidence, aim.window_ns) if is_share else self.innocent_ns
-        return Request(
-            evidence.size,
-            EVIDENCE,
-            window_ns=round(aim.window_ns),
-            at_limit=aim.at_limit and sized,
-            tolerance_ns=round(tolerance),
-        )
-
-    def control(self, evidence: Evidence, subject: Request) -> Request:
-        """Of the same size, so that the set-up before it is the same too."""
-        recent = [each.seen for each in evidence.level.trials[-RECENT:]]
-        calls = sorted(seen.call_ns for seen in recent)
-        as_long = max(ROOM * median(calls), *calls[-2:-1], 0)
-        # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
-        takes_a_core = any(seen.cpu_ns > _BUSY_SHARE * seen.call_ns for seen in recent[-2:])
-        crowded = takes_a_core and recent[-1].queued_ns is None
-        return Request(
-            subject.size,
-            CONTROL,
-            idle=True,
-            lead_ns=round(as_long),
-            crowded=crowded,
-            planted_ns=_tolerated_hold(evidence),
-        )
-
-    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        return planted.fault_to_see(evidence, subject)
-
-    def least_window(self, evidence: Evidence) -> float:
-        if not evidence.limits.sized:
-            return 0.0
-        return evidence.limits.margin * planted.finest_tolerance(evidence)
-
-    def broken(self, evidence: Evidence) -> Decision | None:
-        if blind := planted.blindness(evidence, "stall", "the heartbeat"):
-            return blind
-        return self._bystander(evidence) if evidence.slow else None
-
-    def witness(self, evidence: Evidence) -> Request | None:
-        return another_look(evidence, evidence.held[-1].figures.net_ns / 2)
-
-    def violation_notes(self, evidence: Evidence) -> list[str]:
-        looks = [each.seen for each in evidence.diagnoses if each.request.witness_ns]
-        telling = [seen for seen in looks if seen.stack_caught or seen.remark]
-        return [seen.remark for seen in telling[-1:] if seen.remark]
-
-    def pass_notes(self, evidence: Evidence) -> list[str]:
-        first, run = evidence.trials[0], evidence.tally.run
-        notes = [run[-1].seen.remark] if run[-1].seen.remark else []
-        if first.figures.net_ns > self.innocent_ns:
-            where = f" It was at:\n{first.seen.stack.rstrip()}" if first.seen.stack else ""
-            notes.append(
-                f"The first call alone stalled, for {duration(first.figures.net_ns)}.{where}"
-            )
-        took, tolerance = median(t.figures.window_ns for t in run), run[-1].request.tolerance_ns
-        if not evidence.limits.sized or tolerance > ROOM * took / evidence.limits.margin:
-            why = "Within these limits" if evidence.limits.sized else "With no size"
-            notes.append(
-                f"{why}, only a stall of over {duration(tolerance)} fails a call of"
-                f" {duration(took)}."
-            )
-        return notes
-
-    def _tolerance(self, evidence: Evidence, window_ns: float) -> float:
-        """Never more than a stall, which a longer window must not dilute."""
-        return min(max(window_ns / evidence.limits.margin, planted.FINEST_NS), self.innocent_ns)
-
-    def _bystander(self, evidence: Evidence) -> Decision | None:
-        """Controls keep stalling, and in a window long enough to show more, so do the calls."""
-        controls = compared_controls(evidence, RECENT)
-        gaps = [each.figures.net_ns - each.request.planted_ns for each in controls]  # less our own
-        stalls = [each for each in gaps if each > self.innocent_ns]
-        if len(stalls) < 2 or evidence.tally.convicts:
-            return None
-        gap, last = median(stalls), evidence.slow[-1]
-        is_long = last.figures.window_ns >= evidence.limits.margin * gap
-        can_grow = evidence.limits.sized and not (is_long or last.request.at_limit)
-        latest = max(each.figures.net_ns for each in evidence.slow[-2:])
-        if can_grow or latest >= above_the_controls(evidence):
-            return None
-        return failure(
-            "host-contention",
-            f"In {len(stalls)} of {len(gaps)} controls the heartbeat stalled for {duration(gap)}"
-            " with no call made: something else in this process or on this host holds it up.",
-            (gap, self.innocent_ns, NS),
-            "Stop the other busy threads and tasks for as long as the check runs.",
-        )
+def _figures(seen: Beats, request: Request, limits: Limits) -> Figures:
+    window, tolerance = max(1, seen.call_ns - seen.call_queued_ns), float(request.tolerance_ns)
+    if limits.sized and not (limits.within_ns or request.is_stand_in):
+        tolerance = max(tolerance, (window - request.overhead_ns) / limits.margin)
+    # A Python with no GIL has none to hold, so a heartbeat there can miss nothing.
+    gap = seen.gap_ns if seen.can_be_held else max(seen.gap_ns, request.planted_ns)
+    return Figures(
+        gap,
+        gap,
+        tolerance,
+        room_ns=0 if _was_away(seen, tolerance) else math.inf,
+        innocent_ns=tolerance,
+        excused_ns=_excused(seen),
+        window_ns=window,
+        work_ns=seen.span_ns,
+        end="" if request.is_stand_in else SEEN,
+        if_no_room="stalled",
+        spoilt="stalled" * (tolerance < gap <= _STOLEN * seen.stolen_ns),
+    )
 
 
 def _excused(seen: Beats) -> int:
@@ -157,16 +60,130 @@ def _excused(seen: Beats) -> int:
     return min(seen.gap_ns, more + min(less, _LONGEST_WAKE_NS))
 
 
-def _was_away(seen: Beats, request: Request) -> bool:
+def _was_away(seen: Beats, tolerance_ns: float) -> bool:
     """Whether an excused gap was long enough to hide a fault."""
-    if seen.gap_ns - (seen.queued_ns or 0) > request.tolerance_ns:
-        return True
     absence = min(_LONG_ABSENCE_SHARE * seen.call_ns, _LONG_ABSENCE_NS)
-    return seen.absent_ns > max(absence, request.tolerance_ns)
+    is_unexplained = seen.gap_ns - (seen.queued_ns or 0) > tolerance_ns
+    return is_unexplained or seen.absent_ns > max(absence, tolerance_ns)
 
 
-def _tolerated_hold(evidence: Evidence) -> int:
-    """A control holds for as long as a clean call does, or a stall would lift only the calls."""
-    gaps = [t.figures.net_ns for t in evidence.level.trials[-2 * RECENT :] if t.standing == CLEAN]
-    typical = round(median(gaps or [0]))
-    return typical if typical > planted.FINEST_NS else 0
+def _bound_ns(limits: Limits) -> int:
+    return max(1, round(limits.within_ns or _WITHIN_NS))
+
+
+def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    overhead = evidence.windows.least_overhead_ns  # so that no doubt counts against the call
+    return request._replace(tolerance_ns=_bound_ns(evidence.limits), overhead_ns=round(overhead))
+
+
+def _controls(evidence: Evidence, subject: Request) -> list[Request]:
+    near = evidence.subjects_near(subject.window_ns, 2 * RECENT) or evidence.slow[-RECENT:]
+    beyond_the_gap = median(each.seen.call_ns - each.seen.gap_ns for each in near)
+    exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns)
+    # It holds for as long as a clean call does, or a stall would lift only the calls over the bar.
+    hold = round(median([each.figures.net_ns for each in near if each.standing == CLEAN] or [0]))
+    # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
+    takes_a_core = any(t.seen.cpu_ns > _BUSY_SHARE * t.seen.call_ns for t in near[-2:])
+    control = stand_ins.sleep(evidence, ROOM * max(beyond_the_gap, exposure))
+    crowded = takes_a_core and near[-1].seen.queued_ns is None
+    return [control._replace(crowded=crowded, planted_ns=hold * (hold > _FINEST_NS))]
+
+
+def _least_window(evidence: Evidence) -> float:
+    room = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    return evidence.overhead_ns + min(room, evidence.limits.max_window_ns / _BOUNDS_PER_WINDOW)
+
+
+def _could_not_have_failed(claim: Claim, evidence: Evidence) -> Finding:
+    """A call that is shorter than the bound keeps to it, even if it never lets go."""
+    limits, top = evidence.limits, evidence.levels[ladder.rungs(evidence)[-1].request.size]
+    window = top.window_ns
+    if limits.within_ns or window > ROOM * _WITHIN_NS:
+        return None
+    if window < _BRIEF_CALL_NS:
+        found = f"too short to decide in: {duration(window)}"
+        figures = (window, _BRIEF_CALL_NS, NS)
+        return failures.limited(claim, evidence, found, figures) if limits.sized else None
+    # Excused or not, since a hold can hide in the heartbeat's wait for a core.
+    gaps = [max(t.seen.gap_ns, t.seen.absent_ns) / t.seen.call_ns for t in top.subjects]
+    if median(gaps) < _NEARLY_ALL:
+        return None
+    return failure(
+        "size-limit",
+        f"The call takes only {duration(window)}, and nearly all of it is one gap. No gap under"
+        f" {duration(_WITHIN_NS)} is a fault, so this check could not have failed.",
+        (window, _WITHIN_NS, NS),
+        "Let the call grow with trial.size, over a range of size= that makes it longer. Or pass"
+        " within= to say how long a gap may be.",
+    )
+
+
+def _heartbeat_is_blind(claim: Claim, evidence: Evidence) -> Finding:
+    bound = max(_bound_ns(evidence.limits), 2 * _FINEST_NS)
+    return stand_ins.is_blind(evidence, bound, "stall", "the heartbeat")
+
+
+def _notes(evidence: Evidence, verdict: str) -> list[str]:
+    if verdict != PASS:
+        looks = [each.seen for each in evidence.diagnoses if each.request.witness_ns]
+        telling = [seen for seen in looks if seen.stack_caught or seen.remark]
+        return [seen.remark for seen in telling[-1:] if seen.remark]
+    first, run = evidence.trials[0], evidence.tally.run
+    notes = [run[-1].seen.remark] if run[-1].seen.remark else []
+    if first.figures.net_ns > first.figures.tolerance_ns:
+        where = f" It was at:\n{first.seen.stack.rstrip()}" if first.seen.stack else ""
+        notes.append(f"The first call alone stalled, for {duration(first.figures.net_ns)}.{where}")
+    if not evidence.limits.sized:
+        notes.append(
+            f"With no size, only a stall of over {duration(_bound_ns(evidence.limits))} fails a"
+            f" call of {duration(evidence.smallest.window_ns)}."
+        )
+    return notes
+
+
+RELEASES_GIL = Claim(
+    "releases-gil",
+    Words(
+        passed="The call releases the GIL: its longest hold was {longest}, in a call of"
+        " {its_window}. A typical call held it for {delay}.",
+        violated="The call holds the GIL: in {count} calls another thread could not run for"
+        " {delay}, which is {share} of a call of {window}.",
+        slow="calls had too long a gap",
+        question="whether the call releases the GIL",
+        control="sleeps in place of the call",
+        stack="The GIL was held at",
+        suspect="gap",
+        work="call",
+        delay="gap",
+    ),
+    ("call",),
+    _figures,
+    _trial,
+    _controls,
+    _least_window,
+    doubts=(
+        Doubt(When.ALWAYS, stand_ins.bystander),
+        Doubt(When.BEFORE_A_PASS, _could_not_have_failed),
+        Doubt(When.BEFORE_A_PASS, _heartbeat_is_blind),
+        witness(lambda held: held.figures.net_ns / 2),
+    ),
+    dose=Dose.SIZE_OR_NONE,
+    fixed_cost=FixedCost.A_FAULT,
+    instrument="gil",
+    takes_within=True,
+    notes=_notes,
+)
+DOES_NOT_BLOCK_LOOP = replace(
+    RELEASES_GIL,
+    name="does-not-block-loop",
+    words=replace(
+        RELEASES_GIL.words,
+        passed="The call leaves the event loop free: its longest block was {longest}, in a call of"
+        " {its_window}. A typical call blocked it for {delay}.",
+        violated="The call blocks the event loop: in {count} calls no other task could run for"
+        " {delay}, which is {share} of a call of {window}.",
+        question="whether the call blocks the event loop",
+        stack="The loop was blocked at",
+    ),
+    instrument="loop",
+)

@@ -2,35 +2,110 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from calibrate._claims import exposure
-from calibrate._claims.injected import InjectedClaim, injected_ns, lateness_ns, queued_ns
-from calibrate._engine.claim import CLEAN, ROOM, SLOW, STALLED, VOID, Aim, Figures, Finding, Words
+from calibrate._claims import fixed_costs, injected, stand_ins
+from calibrate._engine.claim import Aim, Claim, Dose, Doubt, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import Judged
+from calibrate._engine.figures import SEEN, Figures
+from calibrate._engine.judge import ROOM, SLOW
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import TimedCall
 from calibrate._model.request import CONTROL, Request
-from calibrate._model.units import MS
-from calibrate._model.verdicts import NS, failure
+from calibrate._model.verdicts import NS, PASS, Decision, failure
 from calibrate._support.text import duration
 
-_SHORTEST_WINDOW_NS = 8 * MS  # the tolerance must have room for a few threads to wake
-_PROOF_WINDOW_NS = 80 * MS  # its lead lets work that is slow to start reach the delay
 # Shares of the window that pass before the call. A stop can be lost before the work has reached
 # the delay, or be ignored once it has.
 _LEADS = (0, 1 / 16, 1 / 4, 1 / 8)
-_SAMPLES = 12  # of the latest subjects, which tell a bet the lead to use
+_RUNGS_LEAD = 0.4  # for work that is slow to reach the delay
 _AT_ONCE_NS = 1  # as a lead, it only gives new tasks their first turn
+_BOUNDS_PER_WINDOW = 2.5  # so that a call that sits the delay out exceeds the bound
 
 
-class IsPrompt(InjectedClaim):
-    name = "is-prompt"
-    words = Words(
-        passed="The call is prompt: it took {took}, beside a delay of {window}.",
-        violated="The call is not prompt: {count} calls took {took}, beside a delay of {window}."
+def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
+    if request.is_stand_in:
+        return injected.of_a_sleep(seen, request)
+    delay, window = max(0, seen.call_ns - request.own_ns), injected.injected_ns(request)
+    left = window - seen.lead_ns
+    is_bounded = bool(limits.within_ns)
+    excused = min(delay, injected.queued_ns(seen)) * (request.phase != CONTROL)
+    return Figures(
+        delay,
+        seen.call_ns,
+        request.tolerance_ns if is_bounded else max(request.tolerance_ns, window / limits.margin),
+        # A wait that polls spends its time queueing too, so only an early return is clean.
+        room_ns=(left - request.own_ns) * (2 * excused < left - request.own_ns),
+        innocent_ns=request.tolerance_ns if is_bounded else fixed_costs.innocent_ns(limits),
+        excused_ns=excused,
+        window_ns=window,
+        work_ns=seen.set_up_ns + window,
+        end=SEEN,
+    )
+
+
+def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    return _with_a_lead(evidence, fixed_costs.with_own_cost(evidence, request), aim)
+
+
+def _with_a_lead(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    share = _RUNGS_LEAD if aim.is_rung else _LEADS[len(evidence.subjects) % len(_LEADS)]
+    is_still_slow = any(each.standing == SLOW for each in evidence.subjects[-2:])
+    if aim.slow and (aim.is_bet or is_still_slow):
+        share = aim.slow.request.position
+    window = injected.injected_ns(request)
+    spare = window - request.own_ns - ROOM**2 * max(request.tolerance_ns, window / 10)
+    lead = max(_AT_ONCE_NS, round(min(share * window, spare)))
+    return request._replace(position=share, lead_ns=lead)
+
+
+def _controls(evidence: Evidence, subject: Request) -> list[Request]:
+    control = Request(evidence.limits.smallest, CONTROL, lead_ns=subject.lead_ns)
+    exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns - subject.own_ns)
+    sleep = [stand_ins.sleep(evidence, exposure)] * bool(exposure)
+    return [control._replace(own_ns=subject.own_ns), *sleep]
+
+
+def _notes(evidence: Evidence, verdict: str) -> list[str]:
+    note = "There is no handle, so this cannot show that the delay was in place. A negative control"
+    return [f"{note} does."] * (verdict == PASS)
+
+
+def _bounded_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    """The delay is the call's time beyond the bound, and next to none is tolerated."""
+    bound = max(1, round(evidence.limits.within_ns or 0))
+    request = request._replace(own_ns=bound, tolerance_ns=max(1, bound // 100))
+    return _with_a_lead(evidence, request, aim)
+
+
+def _bounded_controls(evidence: Evidence, subject: Request) -> list[Request]:
+    return [stand_ins.sleep(evidence, subject.own_ns)]
+
+
+def _bounded_window(evidence: Evidence) -> float:
+    room = _BOUNDS_PER_WINDOW * (evidence.limits.within_ns or 0)
+    return max(fixed_costs.SHORTEST_WINDOW_NS, room)
+
+
+def _bound_is_too_long(claim: Claim, evidence: Evidence) -> Decision | None:
+    window, bound = evidence.level.window_ns, evidence.limits.within_ns or 0
+    if window >= ROOM * bound:
+        return None
+    return failure(
+        "size-limit",
+        f"The longest delay is {duration(window)}, so a call could sit most of it out and still"
+        f" end within {duration(bound)}.",
+        (window, ROOM * bound, NS),
+        "Raise max_window to twice within or more, or lower within.",
+    )
+
+
+_UNBOUNDED = Claim(
+    "is-prompt",
+    Words(
+        passed="The call is prompt: it took {latency}, and at the most {longest} longer than beside"
+        " a delay of 1 ms.",
+        violated="The call is not prompt: {count} calls took {latency}, beside a delay of {window}."
         " Beside one of 1 ms, a call takes {idle}.",
         slow="calls took too long",
         question="whether the call is prompt",
@@ -40,141 +115,33 @@ class IsPrompt(InjectedClaim):
         work="injected delay",
         delay="extra time",
         window_is_injected=True,
-    )
-
-    def of_the_call(self, seen: TimedCall, request: Request) -> Figures:
-        delay, window = max(0, seen.call_ns - request.own_ns), injected_ns(request.size)
-        excused = min(delay, queued_ns(seen))
-        figures = Figures(VOID, STALLED, delay, seen.call_ns, window, excused_ns=excused)
-        if figures.net_ns > request.tolerance_ns:
-            return figures._replace(standing=SLOW, outcome=SLOW, to_the_end=True)
-        allowed, left = self._allowed_ns(request), window - seen.lead_ns
-        if left <= ROOM * allowed:
-            return figures._replace(outcome="too-short")
-        # A wait that polls spends its time queueing too, so that excuses only an early return.
-        queued = (seen.queued_ns or 0) if 2 * seen.call_ns < left else 0
-        if seen.call_ns - queued <= allowed:
-            return figures._replace(standing=CLEAN, outcome=CLEAN)
-        return figures if excused else figures._replace(outcome="too-short")
-
-    def control_delay(self, seen: TimedCall, request: Request) -> float:
-        late = exposure.lateness(lateness_ns(seen, request))
-        return max(seen.call_ns - request.own_ns, late)
-
-    def with_terms(self, evidence: Evidence, request: Request) -> Request:
-        request = request._replace(lead_ns=_AT_ONCE_NS)
-        if not request.window_ns:  # the baseline, which finds the call's own cost
-            return request
-        return super().with_terms(
-            evidence, request._replace(own_ns=round(evidence.idle_latency_ns))
-        )
-
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        request, share = super().subject(evidence, aim), _lead_share(evidence, aim)
-        spare = aim.window_ns - ROOM**2 * self._allowed_ns(request)
-        lead = max(_AT_ONCE_NS, round(min(share * aim.window_ns, spare)))
-        return request._replace(position=share, lead_ns=lead)
-
-    def control(self, evidence: Evidence, subject: Request) -> Request:
-        return Request(
-            self.limits.smallest,
-            CONTROL,
-            lead_ns=_AT_ONCE_NS,
-            sleep_ns=exposure.sleep_to_match(evidence, subject, lambda seen: seen.call_ns),
-            own_ns=subject.own_ns,
-        )
-
-    def least_window(self, evidence: Evidence) -> float:
-        return max(_SHORTEST_WINDOW_NS, ROOM * self.limits.margin * evidence.idle_latency_ns)
-
-    def proof_window(self, evidence: Evidence) -> float:
-        return _PROOF_WINDOW_NS
-
-    def why_void(self, evidence: Evidence) -> Finding:
-        took, allowed = evidence.idle_latency_ns, evidence.level.window_ns / self.limits.margin
-        if ROOM * took <= allowed:
-            return None
-        return failure(
-            "size-limit",
-            f"The call takes {duration(took)} even beside a delay of 1 ms, which is too long to"
-            f" tell from a part of the longest delay, {duration(evidence.level.window_ns)}.",
-            (took, allowed / ROOM, NS),
-            "Pass within= to say how long it may take, or raise max_window.",
-        )
-
-    def pass_notes(self, evidence: Evidence) -> list[str]:
-        return [
-            "There is no handle, so this cannot show that the delay was in place. A negative"
-            " control does."
-        ]
-
-    def _allowed_ns(self, request: Request) -> float:
-        """For the whole call."""
-        return request.tolerance_ns
-
-
-class IsPromptWithin(IsPrompt):
-    """The delay is the call's time beyond the bound."""
-
-    words = replace(
-        IsPrompt.words,
-        passed="The call is prompt: it took {took} of the {bound} allowed, beside a delay of"
-        " {window}.",
-        violated="The call is not prompt: {count} calls took {took}, where {bound} is allowed,"
+    ),
+    ("call",),
+    _figures,
+    _trial,
+    _controls,
+    fixed_costs.least_window,
+    doubts=(Doubt(When.BEFORE_A_VIOLATION, fixed_costs.levels_off), injected.WITNESS),
+    dose=Dose.SECONDS,
+    fixed_cost=FixedCost.TOLERATED,
+    instrument="stopwatch",
+    takes_within=True,
+    notes=_notes,
+)
+_BOUNDED = replace(
+    _UNBOUNDED,
+    words=replace(
+        _UNBOUNDED.words,
+        passed="The call is prompt: it took {latency} of the {idle} allowed.",
+        violated="The call is not prompt: {count} calls took {latency}, where {idle} is allowed,"
         " beside a delay of {window}.",
         control="sleeps as long as the bound",
         delay="excess",
-    )
-
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
-        self._bound_ns = max(1, round(limits.within_ns or 0))
-        self.innocent_ns = self._bound_ns / 100  # in effect, none
-
-    def control_delay(self, seen: TimedCall, request: Request) -> float:
-        return lateness_ns(seen, request)
-
-    def with_terms(self, evidence: Evidence, request: Request) -> Request:
-        tolerance = max(1, round(self.innocent_ns))
-        return request._replace(lead_ns=_AT_ONCE_NS, own_ns=self._bound_ns, tolerance_ns=tolerance)
-
-    def control(self, evidence: Evidence, subject: Request) -> Request:
-        return super().control(evidence, subject)._replace(sleep_ns=self._bound_ns)
-
-    def least_window(self, evidence: Evidence) -> float:
-        return max(_SHORTEST_WINDOW_NS, 2 * self._bound_ns)
-
-    def proof_window(self, evidence: Evidence) -> float:
-        """Where a call that sits out only a part of the delay exceeds the bound too."""
-        return max(_PROOF_WINDOW_NS, self.limits.margin * self._bound_ns)
-
-    def why_void(self, evidence: Evidence) -> Finding:
-        window, needed = evidence.level.window_ns, ROOM**2 * self._bound_ns
-        if window >= needed:
-            return None
-        return failure(
-            "size-limit",
-            f"The longest delay is {duration(window)}, so a call could sit most of it out and still"
-            f" end within {duration(self._bound_ns)}.",
-            (window, needed, NS),
-            "Raise max_window to twice within or more, or lower within.",
-        )
-
-    def terms(self, trials: Sequence[Judged]) -> dict[str, object]:
-        return super().terms(trials) | {"bound": duration(self._bound_ns)}
-
-    def _allowed_ns(self, request: Request) -> float:
-        return self._bound_ns + request.tolerance_ns
-
-
-def _lead_share(evidence: Evidence, aim: Aim) -> float:
-    if evidence.tally.acquits:  # a proof, which is for work that starts late
-        return max(_LEADS)
-    if not aim.is_bet:
-        return _LEADS[len(evidence.subjects) % len(_LEADS)]
-
-    def chance_of_a_fault(share: float) -> float:
-        tried = [t for t in evidence.subjects[-_SAMPLES:] if t.request.position == share]
-        return (sum(each.standing == SLOW for each in tried) + 1) / (len(tried) + 2)
-
-    return max(sorted(_LEADS), key=chance_of_a_fault)
+    ),
+    trial=_bounded_trial,
+    controls=_bounded_controls,
+    least_window=_bounded_window,
+    doubts=(Doubt(When.TRIALS_STAY_VOID, _bound_is_too_long), injected.WITNESS),
+    fixed_cost=FixedCost.A_FAULT,
+)
+IS_PROMPT = replace(_UNBOUNDED, when_bounded=_BOUNDED)

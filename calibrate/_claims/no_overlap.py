@@ -7,10 +7,11 @@ from statistics import median
 from calibrate._claims.contention import sleeps_miss_the_window
 from calibrate._claims.read_costs import own_cost
 from calibrate._engine import failures
-from calibrate._engine.claim import Finding
+from calibrate._engine.claim import Aim, Claim, Finding
 from calibrate._engine.evidence import Evidence
-from calibrate._model.request import DIAGNOSIS, Request
-from calibrate._model.units import US
+from calibrate._engine.levels import OUTVOTE_A_STALL
+from calibrate._model.request import CALIBRATION, DIAGNOSIS, Request
+from calibrate._model.units import MS, US
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
 
@@ -18,25 +19,36 @@ _NOTICEABLE_NS = 375 * US  # a launch or a drain that is briefer did not wait fo
 _OVER_OWN_COST = 8  # times a read and a drain: a trial that ran on for longer had work in it
 _OVER_SET_UP = 3  # times the smallest launch: a longer one did the work
 _HALVINGS = 10
+_BLOCKED_NS = 100 * MS
 
 
-def why_no_overlap(evidence: Evidence) -> Finding:
-    if not evidence.level.window_ns and (fault := _never_pending(evidence)):
+def why_no_overlap(claim: Claim, evidence: Evidence) -> Finding:
+    if not evidence.level.window_ns and (fault := _never_pending(claim, evidence)):
         return fault
-    return sleeps_miss_the_window(evidence) or _hidden_by_the_read(evidence)
+    return sleeps_miss_the_window(evidence) or _hidden_by_the_read(claim, evidence)
 
 
-def launch_blocks(evidence: Evidence, launch_ns: float, threshold_ns: float) -> Decision:
+def launch_does_the_work(claim: Claim, evidence: Evidence) -> Finding:
+    """Work that runs this long and is never seen pending will never be."""
+    level = evidence.level
+    if level.window_ns or level.span_ns - evidence.smallest.span_ns < _BLOCKED_NS:
+        return None
+    if len(level.trials) < OUTVOTE_A_STALL:
+        return claim.trial(evidence, Request(evidence.size, CALIBRATION), Aim())
+    return _never_pending(claim, evidence)
+
+
+def launch_blocks(claim: Claim, launch_ns: float, threshold_ns: float) -> Decision:
     return failure(
         "launch-blocks",
         f"The launch took {duration(launch_ns)} and returned only when the"
-        f" {evidence.claim.words.work} had finished, so there is nothing to overlap.",
+        f" {claim.words.work} had finished, so there is nothing to overlap.",
         (launch_ns, threshold_ns, NS),
         "Launch asynchronously, or give each task more work than its launch costs.",
     )
 
 
-def _never_pending(evidence: Evidence) -> Decision | None:
+def _never_pending(claim: Claim, evidence: Evidence) -> Decision | None:
     level, set_up = evidence.level, evidence.smallest.set_up_ns
     cost, tried = own_cost(evidence, evidence.size), level.subjects or level.trials
     ran_on = median(each.seen.read_ns + each.seen.remaining_ns for each in tried)
@@ -49,12 +61,10 @@ def _never_pending(evidence: Evidence) -> Decision | None:
             "Pass the successor's handle, with a done= that is false while it runs.",
         )
     blocking = _NOTICEABLE_NS if level is evidence.smallest else _OVER_SET_UP * set_up
-    return (
-        launch_blocks(evidence, level.set_up_ns, blocking) if level.set_up_ns > blocking else None
-    )
+    return launch_blocks(claim, level.set_up_ns, blocking) if level.set_up_ns > blocking else None
 
 
-def _hidden_by_the_read(evidence: Evidence) -> Finding:
+def _hidden_by_the_read(claim: Claim, evidence: Evidence) -> Finding:
     """The successor always ends during the read, so find the longest sleep that it outlives."""
     level = evidence.level
     if level.is_measured or not level.window_ns:
@@ -64,11 +74,9 @@ def _hidden_by_the_read(evidence: Evidence) -> Finding:
     if not outlived and len(probes) < _HALVINGS:
         return Request(evidence.size, DIAGNOSIS, lead_ns=round(level.window_ns / 2 ** len(probes)))
     if not outlived or outlived.seen.lead_ns < outlived.request.lead_ns / 2:  # it cannot sleep
-        return failures.too_short(evidence, level.window_ns, is_flat=False, bound="under")
+        return failures.too_short(claim, evidence, level.window_ns, is_flat=False)
     lead = outlived.request.lead_ns
     if outlived is probes[-1]:  # the size has no effect if the smallest lasts nearly as long
         return Request(evidence.limits.smallest, DIAGNOSIS, lead_ns=lead // 2)
-    is_flat = probes[-1].seen.pending_before and failures.size_has_grown(evidence)
-    return failures.too_short(
-        evidence, min(2 * lead, level.window_ns), is_flat=is_flat, bound="under"
-    )
+    is_flat = probes[-1].seen.pending_before and failures.size_has_grown(evidence, evidence.size)
+    return failures.too_short(claim, evidence, min(2 * lead, level.window_ns), is_flat=is_flat)

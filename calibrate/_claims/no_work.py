@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from calibrate._engine import failures
+from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.measurements import Pair
 from calibrate._model.request import Size
+from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
 
+_NO_WORK_NS = 1 * MS
 _CLEARLY = 4  # times as long
 
 
-def no_work(evidence: Evidence, shortest_window_ns: float) -> Decision | None:
+def no_work(claim: Claim, evidence: Evidence) -> Decision | None:
     window = evidence.level.window_ns
-    if not 0 < window < min(shortest_window_ns, _CLEARLY * evidence.smallest.window_ns):
+    if not 0 < window < min(_NO_WORK_NS, _CLEARLY * evidence.smallest.window_ns):
         return None
     if first_call := _first_call_that_grows(evidence):
         knob = failures.knob_name(evidence)
@@ -23,13 +26,13 @@ def no_work(evidence: Evidence, shortest_window_ns: float) -> Decision | None:
             "size-has-no-effect",
             f"Only the first call with each {knob} does the work: it took {duration(first_call)},"
             f" and a later one {duration(window)}. A cache answers those.",
-            (window, shortest_window_ns, NS),
+            (window, _NO_WORK_NS, NS),
             "Each function is called several times a trial. Clear the cache in every call, or give"
             " every call a key of its own.",
         )
     is_sure = len(evidence.level.trials) >= OUTVOTE_A_STALL
-    if is_sure and failures.size_made_no_difference(evidence):
-        return failures.too_short(evidence, window, is_flat=True)
+    if is_sure and failures.size_made_no_difference(evidence, evidence.size):
+        return failures.too_short(claim, evidence, window)
     return None
 
 

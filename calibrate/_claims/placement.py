@@ -8,13 +8,12 @@ from __future__ import annotations
 
 import math
 
-from calibrate._engine.claim import CLEAN, SLOW, Aim
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import Judged
+from calibrate._engine.judge import CLEAN, SLOW, Judged
 
 AT_LAUNCH = -1.0
 EARLY = 0.005  # the work has started, and nearly all of it is left to wait for
-MIDDLE = 0.5
+WELL_IN = 0.2  # it has started on a busy host too, and most of it is left
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
 _FOLLOW_UP = 9  # subjects after a slow one, that go back to look for it
@@ -23,24 +22,25 @@ _START_UP = 1.25  # times the overhead, after which the work has started in spit
 _MOSTLY_OVERHEAD = 0.7  # of the window; beyond this there is no sized part to aim at
 
 
-def next_position(evidence: Evidence, aim: Aim) -> float:
+def next_position(evidence: Evidence, slow: Judged | None, *, is_bet: bool) -> float:
     """Reads are spread evenly, but first go back to where one was slow."""
     turn = len(evidence.subjects)
     spread = (EARLY + turn * _GOLDEN) % 1
-    if not aim.slowest:
+    if not (slow and turn):
         return spread
-    back = aim.slowest.request.position
-    if aim.is_bet:
-        return _betting_position(evidence.subjects[-1] if turn else aim.slowest, back, turn)
-    if not (evidence.level.subjects or evidence.tally.run):
-        # A new size is to show whether the delay follows the window, so give it the most room.
-        return back if _begins_late(evidence) else EARLY
-    if turn >= _FOLLOW_UP and evidence.slow[-1].number < evidence.subjects[-_FOLLOW_UP].number:
-        return spread
-    # At the limit, a later read stands in for a shorter window.
-    at_limit = (EARLY, _a_little_earlier(back) if back > MIDDLE else back, MIDDLE, spread)
-    choices = at_limit if aim.at_limit else (EARLY, back, spread)
-    return choices[turn % len(choices)]
+    last, back = evidence.subjects[-1], slow.request.position
+    if last.is_held or (is_bet and last is slow):
+        return last.request.position
+    if last.standing == SLOW:
+        # The same wait, met sooner, is longer.
+        sooner = max(EARLY, back - _NUDGE) if _begins_late(evidence) else EARLY
+        return min(back, sooner)
+    if is_bet:
+        # A wait that begins late is longest at its very start, which jitter makes many reads miss.
+        choices = (back, min(1.0, back + _NUDGE), EARLY) if back > _NUDGE else (back, EARLY)
+        return choices[turn % len(choices)]
+    since = sum(each.number > evidence.slow[-1].number for each in evidence.subjects[-_FOLLOW_UP:])
+    return spread if since == _FOLLOW_UP else (EARLY, back, spread)[since % 3]
 
 
 def _begins_late(evidence: Evidence) -> bool:
@@ -48,21 +48,6 @@ def _begins_late(evidence: Evidence) -> bool:
     since = evidence.trials[evidence.slow[0].number - 1 :]
     standings = {each.standing for each in since if each.request.position == EARLY}
     return CLEAN in standings and SLOW not in standings
-
-
-def _betting_position(last: Judged, back: float, turn: int) -> float:
-    if last.is_held:
-        return last.request.position
-    if last.standing == SLOW:
-        return min(back, _a_little_earlier(last.request.position))
-    # A wait that begins late is longest at its very start, which jitter makes many reads miss.
-    choices = (EARLY, back, min(1.0, back + _NUDGE)) if back > _NUDGE else (EARLY, back)
-    return choices[turn % len(choices)]
-
-
-def _a_little_earlier(position: float) -> float:
-    """The same wait, met sooner, is longer."""
-    return min(position, max(EARLY, position - _NUDGE))
 
 
 def lead_at(evidence: Evidence, position: float, window_ns: float, room_ns: float) -> int:

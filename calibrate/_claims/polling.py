@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 import numpy as np
 
-from calibrate._engine.claim import Finding
+from calibrate._engine.claim import Claim, Finding
 from calibrate._engine.evidence import Evidence
-from calibrate._model.request import DIAGNOSIS, Request
+from calibrate._model.request import DIAGNOSIS, Request, Size
 from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, failure
 from calibrate._support.text import duration
@@ -16,17 +18,18 @@ _LEAST_READS = 7  # ...in this many reads
 _SHORTEST_SLEEPS_NS = (0, 20 * MS, 100 * MS)  # of each try, since a busy host starts work late
 
 
-def needs_polling(evidence: Evidence) -> Finding:
-    if _ran_while_we_slept(evidence):
+def needs_polling(claim: Claim, evidence: Evidence) -> Finding:
+    size = Counter(each.request.size for each in evidence.tally.run).most_common(1)[0][0]
+    if _ran_while_we_slept(evidence, size):
         return None
-    window, probes = evidence.level.window_ns, evidence.since_last_subject(evidence.diagnoses)
+    window, probes = evidence.window_at(size), evidence.since_last_subject(evidence.diagnoses)
     for each in probes:
         slept = each.request.lead_ns / 2  # a native probe may be unable to sleep
         if not (each.seen.pending_before and each.seen.lead_ns >= slept):
             return None
     if len(probes) < len(_SHORTEST_SLEEPS_NS):
         lead = max(2 * window * 2 ** len(probes), _SHORTEST_SLEEPS_NS[len(probes)])
-        return Request(evidence.size, DIAGNOSIS, lead_ns=round(lead))
+        return Request(size, DIAGNOSIS, lead_ns=round(lead))
     return failure(
         "needs-polling",
         f"The successor advances only when it is polled: it takes {duration(window)}, yet was"
@@ -37,9 +40,9 @@ def needs_polling(evidence: Evidence) -> Finding:
     )
 
 
-def _ran_while_we_slept(evidence: Evidence) -> bool:
+def _ran_while_we_slept(evidence: Evidence, size: Size) -> bool:
     """Work that advances by itself has less left, the longer we slept."""
-    run = [each for each in evidence.tally.run if each.request.size == evidence.size]
+    run = [each for each in evidence.tally.run if each.request.size == size]
     leads = np.array(
         [t.request.lead_ns + t.seen.overslept_ns if t.seen.reads else t.seen.lead_ns for t in run]
     )

@@ -1,37 +1,95 @@
-"""The window runs from the call to the end of its work, and the delay is the call's own time."""
+"""The delay is the call's time beyond the smallest call. The window runs on to its work's end."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
-from calibrate._claims import behind_a_gate, exposure
-from calibrate._engine.claim import (
-    CLEAN,
-    HIDDEN,
-    ROOM,
-    SEEN,
-    SLOW,
-    STALLED,
-    VOID,
-    Aim,
-    Claim,
-    Figures,
-    Words,
-)
+from calibrate._claims import behind_a_gate, fixed_costs, stand_ins
+from calibrate._engine import ladder
+from calibrate._engine.claim import Aim, Claim, Doubt, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import HIDDEN, SEEN, Figures
+from calibrate._model.limits import Limits
 from calibrate._model.measurements import Launch
-from calibrate._model.request import CALIBRATION, CONTROL, EVIDENCE, Request, Size
-from calibrate._model.units import MS
+from calibrate._model.request import CONTROL, Request
+from calibrate._model.verdicts import NS, Decision, failure
+from calibrate._support.text import duration
 
-_SHORTEST_WINDOW_NS = 2 * MS  # a launch costs more once it has a sleeping worker to wake
+
+def _figures(seen: Launch, request: Request, limits: Limits) -> Figures:
+    delay = max(0, seen.call_ns - request.own_ns) if request.own_ns else 0
+    excused = min(delay, seen.queued_ns or 0)
+    if request.lead_ns and not request.hold_ns:  # a control, whose sleep hides its work's end
+        return Figures(max(delay - excused, stand_ins.late(seen.overslept_ns)), seen.call_ns)
+    left, end = (seen.remaining_ns, SEEN) if seen.pending_after else (0, HIDDEN)
+    window, end = (request.window_ns, "") if request.hold_ns else (delay + left, end)
+    tolerance = max(request.tolerance_ns, window / limits.margin)
+    to_the_end = left <= min(request.lag_ns, delay)
+    if to_the_end and request.phase != CONTROL:  # it may have polled its work, so it stays slow
+        most = max(0, round(delay - 2 * tolerance))
+        to_the_end, excused = excused <= most, min(excused, most)
+    return Figures(
+        delay,
+        seen.call_ns,
+        tolerance,
+        room_ns=window,
+        excused_ns=excused,
+        to_the_end=to_the_end,
+        window_ns=window,
+        work_ns=seen.span_ns,
+        launch_ns=seen.call_ns,
+        end=end,
+        if_no_room="no-time-to-spare",
+    )
 
 
-class ReturnsEarly(Claim):
-    name = "returns-early"
-    measured_by = ("call",)
-    innocent_ns = 200 * MS  # well past scheduler time slices and CPU quota periods
-    words = Words(
-        passed="The call returns early: it took {share} of the time until its work ended.",
+def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    if request.size == evidence.limits.smallest and not request.window_ns:
+        return request
+    window = max(1, request.window_ns)
+    lag = min(window / 4, max(window / evidence.limits.margin, 2 * evidence.overhead_ns))
+    return fixed_costs.with_own_cost(evidence, request._replace(window_ns=window))._replace(
+        stack_after_ns=round(aim.slow.seen.call_ns / 2) if aim.slow else 0, lag_ns=round(lag)
+    )
+
+
+def _controls(evidence: Evidence, subject: Request) -> list[Request]:
+    exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns - subject.own_ns)
+    return [Request(evidence.limits.smallest, CONTROL, lead_ns=exposure, own_ns=subject.own_ns)]
+
+
+def _least_window(evidence: Evidence) -> float:
+    uneven = 2.5 * fixed_costs.unevenness_ns(evidence)
+    return max(fixed_costs.SHORTEST_WINDOW_NS, uneven, 2 * evidence.overhead_ns)
+
+
+def _own_cost_is_unproven(claim: Claim, evidence: Evidence) -> Decision | None:
+    """With no much smaller size to compare, what passes for a fixed cost may be the work itself."""
+    top, limits = ladder.rungs(evidence)[-1], evidence.limits
+    own, tolerance = evidence.idle_latency_ns, top.figures.window_ns / limits.margin
+    if own <= tolerance or math.prod(top.request.size) >= 2 * math.prod(limits.smallest):
+        return None
+    return failure(
+        "size-limit",
+        f"The call takes {duration(own)} at the smallest size, and there is no range of sizes to"
+        " show whether that is a fixed cost or a part of its work.",
+        (own, tolerance, NS),
+        "Lower the smallest size, or raise the largest.",
+    )
+
+
+def _gated_figures(seen: Launch, request: Request, limits: Limits) -> Figures:
+    pending = {"pending_before": True, "pending_after": seen.pending_after}
+    figures = _figures(seen, request, limits)
+    return behind_a_gate.must_return(figures, request, seen.gate_forced, **pending)
+
+
+_SIZED = Claim(
+    "returns-early",
+    Words(
+        passed="The call returns early: it took {latency}, and at the most {longest} longer than"
+        " one of the smallest size.",
         violated="The call does not return early: {count} calls took {delay} longer than one of"
         " the smallest size, which is {share} of the time until their work ended.",
         slow="calls were slow to return",
@@ -40,74 +98,31 @@ class ReturnsEarly(Claim):
         stack="The call was stuck at",
         suspect="call",
         work="work",
-    )
-
-    def figures(self, seen: Launch, request: Request) -> Figures:
-        delay = max(0, seen.call_ns - request.own_ns)
-        excused = min(delay, seen.queued_ns or 0)
-        figures = Figures(VOID, "no-time-to-spare", delay, seen.call_ns, excused_ns=excused)
-        if request.hold_ns:
-            return figures._replace(window_ns=request.hold_ns)
-        if request.lead_ns:  # a control, whose sleep hides the end of its work
-            late = exposure.lateness(seen.overslept_ns)
-            return figures._replace(delay_ns=late, excused_ns=0) if late > delay else figures
-        left, end = (seen.remaining_ns, SEEN) if seen.pending_after else (0, HIDDEN)
-        figures = figures._replace(window_ns=seen.call_ns + left, end=end, work_ns=seen.span_ns)
-        to_the_end = left <= min(request.lag_ns, seen.call_ns)
-        # What the smallest launch costs is no sign of blocking, but it must fit in the tolerance.
-        if (delay if to_the_end else figures.net_ns) > max(request.tolerance_ns, request.own_ns):
-            return figures._replace(standing=SLOW, outcome=SLOW, to_the_end=to_the_end)
-        took = seen.call_ns - excused
-        if took <= request.tolerance_ns and took + left > ROOM * request.tolerance_ns:
-            return figures._replace(standing=CLEAN, outcome=CLEAN)
-        return figures._replace(outcome=STALLED) if delay > request.tolerance_ns else figures
-
-    def pilot(self, evidence: Evidence, size: Size, phase: str, window_ns: float) -> Request:
-        request = Request(size, phase)
-        return _with_terms(evidence, request, window_ns) if phase == CALIBRATION else request
-
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        stack_after = round(aim.slowest.seen.call_ns / 2) if aim.slowest else 0
-        request = Request(
-            evidence.size, EVIDENCE, stack_after_ns=stack_after, at_limit=aim.at_limit
-        )
-        return _with_terms(evidence, request, aim.window_ns)
-
-    def control(self, evidence: Evidence, subject: Request) -> Request:
-        matching = exposure.sleep_to_match(evidence, subject, lambda seen: seen.call_ns)
-        return Request(evidence.limits.smallest, CONTROL, lead_ns=matching, own_ns=subject.own_ns)
-
-    def least_window(self, evidence: Evidence) -> float:
-        # The room is for launches that cost a little more than the typical one.
-        return max(_SHORTEST_WINDOW_NS, ROOM * evidence.limits.margin * evidence.idle_latency_ns)
-
-
-class GatedReturnsEarly(behind_a_gate.Gated, ReturnsEarly):
-    words = replace(
-        ReturnsEarly.words,
-        passed="The call returns early: it returned with the gate closed.",
-        violated="The call does not return early: {count} calls returned only when the gate was"
-        " opened, at deadlines of {window}.",
+    ),
+    ("call",),
+    _figures,
+    _trial,
+    _controls,
+    _least_window,
+    doubts=(
+        Doubt(When.BEFORE_A_PASS, _own_cost_is_unproven),
+        Doubt(When.BEFORE_A_VIOLATION, fixed_costs.levels_off),
+    ),
+    fixed_cost=FixedCost.TOLERATED,
+    instrument="launch",
+)
+_GATED = replace(
+    _SIZED,
+    words=replace(
+        _SIZED.words,
+        passed="The call returns early: it returned with the gate closed, and took {latency}.",
+        violated="The call does not return early: {count} calls were held for {delay} behind a"
+        " gate that was to open after {window}.",
         control="calls with the gate open",
-    )
-
-    def figures(self, seen: Launch, request: Request) -> Figures:
-        figures = super().figures(seen, request)
-        if not request.hold_ns:
-            return figures
-        forced = seen.gate_forced
-        void = behind_a_gate.why_void(forced, pending_before=True, pending_after=seen.pending_after)
-        return behind_a_gate.returned_with_the_gate_closed(figures, forced, void)
-
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        return self.held(evidence, super().subject(evidence, aim))
-
-
-def _with_terms(evidence: Evidence, request: Request, window_ns: float) -> Request:
-    tolerance = max(1, round(window_ns / evidence.limits.margin))
-    return request._replace(
-        window_ns=round(window_ns),
-        tolerance_ns=tolerance,
-        own_ns=round(evidence.idle_latency_ns),
-        lag_ns=round(min(window_ns / 4, max(tolerance, 2 * evidence.overhead_ns))),
-    )
+    ),
+    figures=_gated_figures,
+    trial=lambda evidence, *asked: behind_a_gate.held(evidence, _trial(evidence, *asked)),
+    least_window=behind_a_gate.least_window,
+    doubts=behind_a_gate.DOUBTS,
+)
+RETURNS_EARLY = replace(_SIZED, when_gated=_GATED)

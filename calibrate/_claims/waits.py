@@ -2,168 +2,226 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from statistics import median
 
-from calibrate._claims import behind_a_gate, placement, reads
+from calibrate._claims import behind_a_gate, placement, reads, stand_ins
 from calibrate._claims.contention import hogged_host
-from calibrate._claims.read_costs import Cost
+from calibrate._claims.read_costs import idle_read_at, own_cost
 from calibrate._engine import failures
-from calibrate._engine.claim import CLEAN, ROOM, SLOW, VOID, Aim, Figures, Finding, Words
+from calibrate._engine.claim import Aim, Claim, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import Judged
+from calibrate._engine.figures import Figures
+from calibrate._engine.judge import CLEAN, Judged, standing_of
+from calibrate._model.limits import Limits
 from calibrate._model.measurements import Read
-from calibrate._model.request import CONTROL, DIAGNOSIS, Request
-from calibrate._model.units import MS, US
+from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, Request
+from calibrate._model.units import MS
+from calibrate._model.verdicts import NS, VIOLATION, Decision, failure
 from calibrate._support.text import duration
 
-_EARLY = "returned-early"
-_SHORTEST_WINDOW_NS = 15 * MS  # in less, a lost time slice passes for a wait
-_PROOF_WINDOW_NS = 200 * MS  # contention also holds a read to the end of a shorter one
+_WITHIN_NS = 10 * MS
+_LATE_FLAG_NS = 1 * MS  # an honest flag follows the work's end sooner than this
+_BOUNDS_PER_WINDOW = 2.5  # so that an early return has room to exceed one
+_OFTEN = 1 / 5
 _AT_LAUNCH_EVERY = 3  # reads, since the claim also covers work that has not started
 _LATER_LOOKS = 2  # reads after the start, before early returns are put down to coming too soon
+_CONTROLS_PER_SUBJECT = 2  # that may look for the host's stalls
 
 
-class Waits(reads.ReadClaim):
-    name = "waits"
-    measured_by = ("during", "record")
-    words = Words(
-        passed="The read waits for the successor.",
-        violated="The read does not wait for the successor: {count} reads returned with {delay}"
-        " of it still to run, in a window of {window}.",
-        slow="reads returned early",
-        question="whether the read waits",
-        control="reads of the smallest size",
-        stack="The read that returned early is at",
-        suspect="read",
-        work="successor",
-        delay="time left",
+def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
+    left = reads.leftover(seen, request)
+    # The read's own time is the wait, so a report gives its cost with nothing to wait for.
+    latency = seen.read_ns if request.idle else request.own_ns / 2 or seen.read_ns
+    figures = Figures(left, latency, **reads.of_the_work(seen, request))
+    if request.phase == CONTROL:  # the host can hold up its work, its sleep or its drain
+        late_work = seen.drained_ns - request.overhead_ns
+        late_drain = seen.remaining_ns - request.drain_ns
+        stall = max(late_work, late_drain, stand_ins.late(seen.overslept_ns))
+        return figures._replace(delay_ns=stall * bool(request.bar_ns))
+    room = min(seen.read_ns - request.own_ns + left, request.window_ns - seen.lead_ns)
+    # A pass covers a range that is too narrow for an early return to exceed the bound.
+    is_narrow = request.at_top and request.window_ns < _BOUNDS_PER_WINDOW * request.tolerance_ns
+    return figures._replace(
+        tolerance_ns=request.tolerance_ns,
+        room_ns=math.inf if is_narrow and room > 0 else room,
+        innocent_ns=request.tolerance_ns,
+        excused_ns=min(left, seen.drain_queued_ns),
+        if_slow="returned-early",
+        if_no_room="nothing-to-wait-for",
     )
 
-    def figures(self, seen: Read, request: Request) -> Figures:
-        left = reads.leftover(seen, request)
-        if request.phase == CONTROL:  # a stall in its drain counts, even if the work had ended
-            left = max(0, seen.remaining_ns - request.drain_ns)
-        figures = Figures(VOID, reads.NO_OVERLAP, left, **reads.of_the_work(seen, request))
-        if not seen.pending_before:
-            return figures
-        if left > request.tolerance_ns:
-            return figures._replace(
-                standing=SLOW, outcome=_EARLY, to_the_end=2 * left > seen.read_ns
-            )
-        # A read is clean only where an early return would have been seen.
-        waited = seen.read_ns - request.own_ns
-        if waited > 0 and waited + left > ROOM * request.tolerance_ns:
-            return figures._replace(standing=CLEAN, outcome=CLEAN)
-        return figures._replace(outcome="nothing-to-wait-for")
 
-    def with_terms(self, evidence: Evidence, request: Request, cost: Cost) -> Request:
-        tolerance = max(1, round(reads.negligible(evidence, request.window_ns)))
-        return request._replace(tolerance_ns=tolerance, own_ns=round(cost.usual_ns))
+def _bound_ns(limits: Limits) -> int:
+    return max(1, round(limits.within_ns or _WITHIN_NS))
 
-    def subject(self, evidence: Evidence, aim: Aim) -> Request:
-        if not aim.is_bet and len(evidence.subjects) % _AT_LAUNCH_EVERY == 0:
-            return self.subject_at(evidence, aim, placement.AT_LAUNCH)
-        if evidence.tally.acquits:  # a proof, which must have the whole window to wait for
-            return self.subject_at(evidence, aim, placement.EARLY)
-        return super().subject(evidence, aim)
 
-    def control(self, evidence: Evidence, subject: Request) -> Request:
-        return Request(evidence.limits.smallest, CONTROL, drain_ns=subject.drain_ns)
+def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    if request.phase != EVIDENCE:
+        return reads.pilot(evidence, request)
+    # A read that is slow by itself at this size would seem to wait.
+    if idle := idle_read_at(evidence, request.size):
+        return idle
+    position = placement.next_position(evidence, aim.slow, is_bet=aim.is_bet)
+    is_due = len(evidence.subjects) % _AT_LAUNCH_EVERY == 0
+    if aim.is_rung:  # it must have the whole window to wait for
+        position = placement.EARLY
+    elif aim.slow.request.position < 0 if aim.slow else is_due:
+        position = placement.AT_LAUNCH
+    usual, bound = own_cost(evidence, request.size).usual_ns, _bound_ns(evidence.limits)
+    subject = request._replace(tolerance_ns=bound, own_ns=round(usual))
+    return reads.placed(evidence, subject, position, bound)
 
-    def preparation(self, evidence: Evidence, subject: Request) -> Request | None:
-        return self.own_cost_trial(evidence)
 
-    def least_window(self, evidence: Evidence) -> float:
-        return max(_SHORTEST_WINDOW_NS, evidence.limits.margin * evidence.idle_latency_ns)
+def _controls(evidence: Evidence, subject: Request) -> list[Request]:
+    """With nothing in flight, since a fault may be there at the smallest size too."""
+    control = Request(evidence.limits.smallest, CONTROL, idle=True, drain_ns=subject.drain_ns)
+    usual = round(evidence.smallest.window_ns)
+    return [control._replace(lead_ns=max(subject.lead_ns, MS), overhead_ns=usual)]
 
-    def proof_window(self, evidence: Evidence) -> float:
-        """A read that only sleeps outlasts every window that is shorter than its sleep."""
-        return max(_PROOF_WINDOW_NS, 2 * min(each.seen.read_ns for each in evidence.tally.run))
 
-    def doubt_pass(self, evidence: Evidence) -> Finding:
-        run, window = evidence.tally.run, evidence.level.longest_ns
-        quickest = min(each.seen.read_ns for each in run)
-        if quickest > reads.OVERRUN * window + _SHORTEST_WINDOW_NS / 10:
-            found = f"{duration(window)}, which every read outlasts, so a read may only be sleeping"
-            return failures.limited(evidence, found, window, quickest)
-        return hogged_host(evidence, run[-2:])
+def _least_window(evidence: Evidence) -> float:
+    room = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    room += 2 * own_cost(evidence, evidence.limits.smallest).usual_ns
+    return max(room, reads.well_over_the_overhead(evidence))
 
-    def why_slow(self, evidence: Evidence) -> Finding:
-        return hogged_host(evidence, evidence.slow[-2:])
 
-    def witness(self, evidence: Evidence) -> Request | None:
-        """Whether a read that comes after the start does wait."""
-        if not _came_before_the_start(evidence) or len(_later_looks(evidence)) >= _LATER_LOOKS:
+def _unexplained_return(claim: Claim, evidence: Evidence) -> Finding:
+    """No stall makes a read return early. One can lengthen the drain, and then a control's too."""
+    controls = [each for each in evidence.controls if each.request.bar_ns]
+    if len(evidence.slow) <= sum(each.is_held for each in controls) and not evidence.held:
+        if not any(each.figures.to_the_end for each in evidence.slow):
             return None
-        last = evidence.held[-1].request
-        aim = Aim(last.window_ns, last.at_limit, None, is_bet=False)
-        return self.subject_at(evidence, aim, placement.MIDDLE / 2)._replace(phase=DIAGNOSIS)
-
-    def violation_notes(self, evidence: Evidence) -> list[str]:
-        looks = _later_looks(evidence)
-        if not looks or any(each.figures.standing != CLEAN for each in looks):
-            return []
-        latest = max(each.seen.lead_ns for each in evidence.held)
-        return [
-            f"Each of those reads began within {duration(latest)} of the launch, and reads that"
-            f" began after {duration(median(each.seen.lead_ns for each in looks))} did wait. So it"
-            " returns early only before the work has started. If it need not wait for work that"
-            " has not, pass started= to hold the read back until then."
-        ]
-
-    def reported_latency(self, evidence: Evidence) -> float:
-        return evidence.idle_latency_ns
+    elif len(controls) < _CONTROLS_PER_SUBJECT * len(evidence.subjects) and not evidence.held:
+        last = evidence.slow[-1].request
+        return _controls(evidence, last)[0]._replace(bar_ns=last.tolerance_ns)
+    return failures.too_rare(evidence)
 
 
-class GatedWaits(behind_a_gate.Gated, Waits):
-    """The delay is how long before the gate's deadline the read returned."""
-
-    shortest_hold_ns = 5 * MS  # paid in every trial
-    innocent_ns = 500 * US  # a flag's lag; no stall makes a read return early
-    words = replace(
-        Waits.words,
-        passed="The read waits for the successor: it returned only when the gate was opened.",
-        violated="The read does not wait for the successor: {count} reads returned while it was"
-        " pending, {delay} before its gate was due to open.",
-        control="reads with the gate open",
-        delay="time early",
+def _always_outlasted(claim: Claim, evidence: Evidence) -> Decision | None:
+    """Reads that return early by less than the bound are clean, but are no proof of a wait."""
+    run = evidence.tally.run
+    left = median(each.figures.net_ns for each in run)
+    window = max(each.request.window_ns for each in run)
+    needed = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    early = sum(each.figures.net_ns > each.seen.read_ns for each in run)
+    if window < needed and early >= _OFTEN * len(run):
+        found = f"{duration(window)}, too short to convict the {early} reads that returned early"
+        return failures.limited(claim, evidence, found, (window, needed, NS))
+    if left < _LATE_FLAG_NS or evidence.limits.within_ns:
+        return None
+    return failure(
+        "late-flag",
+        f"The successor outlasts the read by {duration(left)}. Either the read returns a little"
+        " early, or the handle only tells of the end late.",
+        (left, _LATE_FLAG_NS, NS),
+        "Pass within= to say by how long it may: less than that to convict, or more to allow it.",
     )
 
-    def figures(self, seen: Read, request: Request) -> Figures:
-        figures = super().figures(seen, request)
-        if not request.hold_ns:
-            return figures
-        pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
-        if void := behind_a_gate.why_void(seen.gate_forced, **pending):
-            return figures._replace(standing=VOID, outcome=void, delay_ns=0)
-        if seen.gate_forced:
-            return figures._replace(standing=CLEAN, outcome=CLEAN, delay_ns=0)
-        early = max(0, request.hold_ns - seen.read_ns)
-        return figures._replace(standing=SLOW, outcome=_EARLY, delay_ns=early, to_the_end=True)
 
-    def subject_at(self, evidence: Evidence, aim: Aim, position: float) -> Request:
-        """Behind a gate there are just two places: before the work has started, and after."""
-        if position < 0:
-            return self.held(evidence, super().subject_at(evidence, aim, placement.AT_LAUNCH))
-        subject = super().subject_at(evidence, aim, placement.MIDDLE)
-        lead = round(evidence.span_ns(evidence.smallest))
-        return self.held(evidence, subject._replace(lead_ns=lead))
-
-    def doubt_pass(self, evidence: Evidence) -> Finding:
-        # No stall makes a read return early, so even one rules a pass out.
-        finding = self.prove_the_gate(evidence) or hogged_host(evidence, evidence.tally.run[-2:])
-        return finding or (failures.too_rare(evidence) if evidence.slow else None)
-
-    def doubt_violation(self, evidence: Evidence) -> Finding:
-        return self.prove_the_gate(evidence)
-
-
-def _came_before_the_start(evidence: Evidence) -> bool:
-    """True if only reads near the launch returned early, perhaps before the work started."""
-    later = [t for t in evidence.slow if t.request.position > placement.EARLY]
-    return not later and all(each.figures.standing == CLEAN for each in _later_looks(evidence))
+def _before_the_start(claim: Claim, evidence: Evidence) -> Request | None:
+    """If only reads near the launch returned early, see whether a later one does wait."""
+    looks = _later_looks(evidence)
+    later = [each for each in evidence.slow if each.request.position > placement.EARLY]
+    if later or len(looks) >= _LATER_LOOKS or not all(map(_did_wait, looks)):
+        return None
+    look = evidence.held[-1].request._replace(phase=DIAGNOSIS, chance=0.0, bar_ns=0)
+    look = reads.placed(evidence, look, placement.WELL_IN, look.tolerance_ns)
+    return None if failures.is_too_late_for(evidence, look.window_ns) else look
 
 
 def _later_looks(evidence: Evidence) -> list[Judged]:
     return [each for each in evidence.diagnoses if each.request.tolerance_ns]
+
+
+def _did_wait(look: Judged) -> bool:
+    return standing_of(look.figures)[0] == CLEAN
+
+
+def _notes(evidence: Evidence, verdict: str) -> list[str]:
+    looks = _later_looks(evidence)
+    if verdict != VIOLATION or not looks or not all(map(_did_wait, looks)):
+        return []
+    latest = max(each.seen.lead_ns for each in evidence.held)
+    return [
+        f"Each of those reads began within {duration(latest)} of the launch, and reads that"
+        f" began after {duration(median(each.seen.lead_ns for each in looks))} did wait. So it"
+        " returns early only before the work has started. If it need not wait for work that"
+        " has not, pass started= to hold the read back until then."
+    ]
+
+
+def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
+    """Had we not opened the gate after an early return, the work would have lasted until due."""
+    figures = _figures(seen, request, limits)
+    if not request.hold_ns:
+        return figures
+    pending = {"pending_before": seen.pending_before, "pending_after": seen.pending_after}
+    early = 0 if seen.gate_forced else max(request.hold_ns - seen.read_ns, request.tolerance_ns + 1)
+    return figures._replace(
+        delay_ns=figures.delay_ns + early,
+        room_ns=math.inf,
+        to_the_end=bool(early),
+        spoilt=behind_a_gate.why_spoilt(seen.gate_forced, **pending),
+    )
+
+
+def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    """Behind a gate there are just two places: before the work has started, and after."""
+    trial = _trial(evidence, request, aim)
+    lead = evidence.work_ns(evidence.smallest) * (trial.position >= 0)
+    return behind_a_gate.held(evidence, trial, lead_ns=lead)
+
+
+_DOUBTS = (
+    *reads.DOUBTS,
+    Doubt(When.BEFORE_A_PASS, _unexplained_return),
+    Doubt(When.BEFORE_A_PASS, _always_outlasted),
+    # Contention, too, holds a read until the work ends.
+    Doubt(When.BEFORE_A_PASS, lambda _, evidence: hogged_host(evidence, evidence.tally.run[-2:])),
+    Doubt(When.TRIALS_STAY_SLOW, lambda _, evidence: hogged_host(evidence, evidence.slow[-2:])),
+    Doubt(When.BEFORE_A_VIOLATION, _before_the_start),
+)
+_SIZED = Claim(
+    "waits",
+    Words(
+        passed="The read waits for the successor, which outlasted it by {longest} at the most.",
+        violated="The read does not wait for the successor: {count} reads returned with {delay}"
+        " of it still to run, in a window of {window}.",
+        slow="reads returned early",
+        question="whether the read waits",
+        control="reads with nothing in flight",
+        stack="The read that returned early is at",
+        suspect="read",
+        work="successor",
+        delay="time left",
+    ),
+    ("during", "record"),
+    _figures,
+    _trial,
+    _controls,
+    _least_window,
+    doubts=_DOUBTS,
+    fixed_cost=FixedCost.A_FAULT,
+    takes_within=True,
+    notes=_notes,
+)
+_GATED = replace(
+    _SIZED,
+    words=replace(
+        _SIZED.words,
+        passed="The read waits for the successor: it returned only when the gate was opened, and"
+        " was outlasted by {longest} at the most.",
+        violated="The read does not wait for the successor: {count} reads returned {delay} before"
+        " it was due to end, behind a gate that was to open after {window}.",
+    ),
+    figures=_gated_figures,
+    trial=_gated_trial,
+    doubts=(
+        *behind_a_gate.DOUBTS,
+        Doubt(When.BEFORE_A_VIOLATION, behind_a_gate.gate_is_unproven),
+        *_DOUBTS,
+    ),
+)
+WAITS = replace(_SIZED, when_gated=_GATED)

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from calibrate._engine import failures
+from calibrate._engine.claim import Claim, Doubt, When
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import Judged
 from calibrate._model.request import DIAGNOSIS, Request
 
 _TRIES = 3  # at a fault that comes every time
 
 
-def another_look(evidence: Evidence, after_ns: float) -> Request | None:
-    """The last held trial again, with a look at the stacks. None once a look has found a line."""
-    looks = [each for each in evidence.diagnoses if each.request.witness_ns]
-    rarity = max(1, len(evidence.level.subjects) // len(evidence.held))
-    if len(looks) >= _TRIES * rarity or any(each.seen.stack_caught for each in looks):
-        return None
-    last = evidence.held[-1].request
-    witness = max(1, round(after_ns))
-    return Request(last.size, DIAGNOSIS, lead_ns=last.lead_ns, runs=last.runs, witness_ns=witness)
+def witness(after: Callable[[Judged], float]) -> Doubt:
+    """Runs the last held trial again, and looks at the stacks `after` so long."""
+
+    def ask(claim: Claim, evidence: Evidence) -> Request | None:
+        looks = [each for each in evidence.diagnoses if each.request.witness_ns]
+        last, first = evidence.held[-1], evidence.held[0].number
+        rarity = sum(each.number >= first for each in evidence.subjects) // len(evidence.held)
+        is_found = any(each.seen.stack_caught for each in looks)
+        is_late = failures.is_too_late_for(evidence, last.seen.span_ns)
+        if (
+            is_found
+            or is_late
+            or sum(each.number > last.number for each in looks) >= _TRIES * rarity
+        ):
+            return None
+        request = Request(last.request.size, DIAGNOSIS, witness_ns=max(1, round(after(last))))
+        return request._replace(lead_ns=last.request.lead_ns, runs=last.request.runs)
+
+    return Doubt(When.BEFORE_A_VIOLATION, ask)

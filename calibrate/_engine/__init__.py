@@ -1,24 +1,24 @@
-"""Sizes the work and decides the verdict, from numbers alone.
+"""Chooses the trials and decides the verdict, from numbers alone.
 
-A verdict is a controlled experiment. A violation must beat trials that lack the suspect, and a
-pass must show that it would have seen the fault.
+A verdict is a controlled experiment. A violation must beat trials that lack the suspect. A pass
+must be clean over the whole range of the *dose*, which is the size or the injected delay.
 
-The judge is small and exact, and the error rates rest on it. Read these first:
+The judge's side decides. The error rates rest on it, so read it first:
 
-    claim       what a claim supplies: its trials, their figures, its doubts and its words
+    figures     the numbers that a claim makes of one trial
     judge       each trial's standing, the stake that convicts, and the run that acquits
+    evidence    the trials so far; `levels` and `trend` say how long each size takes
+    claim       what a claim supplies
+    ladder      the top of the range, and the rungs on the way to it
     decide      the verdict, once the claim's doubts are settled
 
-The planner may use any heuristic, since a bad one costs only time:
+The planner only picks the next trial. It cannot set a trial's terms, so a bad one costs only time:
 
-    evidence    the trials so far; `levels` has the window that each size gives
-    plan        the next trial; alone in seeing a profile
-    suspicion   what the slow trials call for: a longer window, or a bet
-    betting     the bar and the coin's bias
+    plan        the order of priorities; alone in seeing a profile
+    suspicion   the window that the slow trials call for
+    betting     the bar and the coin
     sizing      the size for a window; `search` does the same for several knobs
-    trend       how duration follows size; `safe_steps` keeps each step within max_window
 
-`failures` says why a check gives up, `fit` what it has learnt of the device, and `experiment`
-joins it all. There is no clock, file, thread or framework here, and nothing that asks which claim
-it serves.
+`failures` says why a check gives up, `summaries` words the other verdicts, `fit` is what the check
+has learnt of the device, and `experiment` joins it all. There is no clock, file or thread here.
 """

@@ -1,126 +1,164 @@
-"""Fixes a bet's bar and chance, and then flips the coin between the subject and its control."""
+"""Fixes a bet's bar and chance, and then flips the coin between the subject and its controls."""
 
 from __future__ import annotations
 
 import math
 from statistics import median
-from typing import NamedTuple
 
-from calibrate._engine.claim import SLOW
+from calibrate._engine import ladder
+from calibrate._engine.claim import Aim, Claim, FixedCost
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.judge import CONVICTING_STAKE, Judged, payoff
-from calibrate._engine.suspicion import (
-    Suspicion,
-    above_the_controls,
-    compared_controls,
-    expected_delay,
-    least_bar,
-)
-from calibrate._model.request import Request
+from calibrate._engine.judge import CONVICTING_STAKE, SLOW, payoff
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
+from calibrate._engine.suspicion import CLEARLY, FAR, Suspicion, above_the_controls, least_bar
+from calibrate._model.request import DIAGNOSIS, EVIDENCE, Request
 from calibrate._model.units import MS
 
-# These convict on 3, 4, 6, 8, 11 and 23 held subjects. The last two can afford some held controls.
-_CHANCES = (1 / 11, 1 / 6, 0.3, 0.4, 0.5, 0.7)
-_TRIALS_AIMED_AT = 100  # for a whole check, since some runtimes allow few launches
-_SAMPLES = 24  # of subjects and of controls, from which the rates of being held are estimated
+# The chance of the subject. These convict on 2, 3, 6 and 11 held ones.
+_IF_CONTROLS_ARE_FREE, _IF_CHEAP, _USUAL, _IF_DEAR = 1 / 34, 1 / 11, 0.3, 0.5
+_FREE, _CHEAP = 1 / 200, 1 / 8  # of the subject's time
+_TRIALS_FOR_CHEAP_CONTROLS = 100  # about 33 are needed, but running out would lose the verdict
 
 # Where no window can lift the delay over the innocent bar.
-_PILOTS_AT_THE_LIMIT = 4  # slow ones, before any bet
-_RAREST_AT_THE_LIMIT = 1 / 8  # a rarer fault could not be convicted within the trials anyway
+_SAMPLES = 48
+_SLOW_AT_THE_TOP = 4  # trials, before any bet
+_RAREST_AT_THE_TOP = 1 / 8  # a rarer fault could not be convicted within the trials anyway
 _MOSTLY = 0.75
 _LEAST_SHARE = 1 / 3  # of the window: the last moments of correct work often hold a read up too
 _TIME_SLICE_NS = 20 * MS  # but not for as long as this
 
 
-class Bar(NamedTuple):
-    delay_ns: float
-    needs_end: bool
+def bet(
+    claim: Claim,
+    evidence: Evidence,
+    suspicion: Suspicion,
+    drawn: Request | None,
+    *,
+    can_grow: bool,
+) -> list[Request]:
+    """The next trials, if a bet could be won. `drawn` is a subject that the coin has chosen."""
+    slowest, noise = suspicion.slowest, above_the_controls(evidence)
+    # One slow trial may be a stall, unless it is longer than any trial was meant to be.
+    if len(evidence.slow) < 2 and suspicion.delay_ns <= evidence.limits.max_window_ns:
+        return []
+    bar = _bar(claim, evidence, suspicion, noise, can_grow=can_grow)
+    is_a_fault = claim.fixed_cost is FixedCost.A_FAULT
+    # If only the controls' past stalls are in the way, new controls may clear it.
+    is_stuck = not can_grow or (is_a_fault and _was_tried_longer(evidence, suspicion))
+    if not bar and is_stuck and evidence.trials[-1].standing == SLOW:
+        bar = _bar(claim, evidence, suspicion, 0, can_grow=can_grow)
+    if not bar or _has_gone_quiet(evidence, bar):
+        return []
+    gate = slowest.request.window_ns * evidence.limits.gated
+    aim = Aim(slowest, is_bet=True)
+    subject = ladder.subject_at(claim, evidence, slowest.request.size, aim, gate)
+    if subject.phase != EVIDENCE:
+        return [subject]
+    subject = subject._replace(bar_ns=math.ceil(bar))
+    controls = [
+        each._replace(bar_ns=subject.bar_ns, window_ns=subject.window_ns)
+        for each in claim.controls(evidence, subject)
+    ]
+    # While the host is stalling, a bet would only lose the stake that a real fault needs.
+    latest = evidence.compared_controls(len(controls))
+    is_calm = bool(latest) and not any(each.is_held for each in latest) and bar >= noise
+    chance = _chance(evidence, suspicion, controls)
+    if controls[0].is_stand_in:
+        return _with_stand_ins(evidence, subject, controls, chance, drawn if is_calm else None)
+    if not is_calm:
+        return controls
+    is_subject = evidence.dice("coin").random() < chance
+    return [each._replace(chance=chance) for each in ([subject] if is_subject else controls)]
 
 
-def bar_for(
-    evidence: Evidence, suspicion: Suspicion | None, window_ns: float, *, at_limit: bool
-) -> Bar | None:
-    """None unless a bet could be won now, or only the controls' past stalls are in its way."""
-    if not (suspicion and suspicion.dwarfing_ns) or _has_gone_quiet(evidence):
-        return None
-    expected = expected_delay(evidence, suspicion, window_ns)
-
-    def bar_over(noise_ns: float) -> Bar | None:
-        if expected >= (bar := least_bar(evidence, noise_ns)):
-            # The higher the bar, the fewer controls reach it by chance.
-            return Bar(max(bar, expected / 2), needs_end=False)
-        return _bar_at_the_limit(evidence, window_ns, noise_ns) if at_limit else None
-
-    # At the limit, only new controls can clear the way. `bet` runs one after each slow trial.
-    tries_a_control = at_limit and evidence.trials[-1].standing == SLOW
-    return bar_over(above_the_controls(evidence)) or (bar_over(0) if tries_a_control else None)
-
-
-def _has_gone_quiet(evidence: Evidence) -> bool:
-    since = evidence.subjects[-evidence.limits.trials :]
-    return len(since) == evidence.limits.trials and evidence.slow[-1].number < since[0].number
+def _with_stand_ins(
+    evidence: Evidence,
+    subject: Request,
+    controls: list[Request],
+    chance: float,
+    drawn: Request | None,
+) -> list[Request]:
+    """Controls that take no turn follow a call. So the coin is flipped ahead, up to a subject."""
+    if drawn and evidence.tally.stake * payoff(drawn.chance, is_control=False) >= CONVICTING_STAKE:
+        return [drawn]
+    # With nothing drawn, a call must be made all the same. It can look for the guilty line.
+    witness = Request(subject.size, DIAGNOSIS, witness_ns=subject.bar_ns)
+    trials, coin = [drawn] if drawn else [witness, *controls], evidence.dice("coin")
+    time_left = evidence.limits.time_limit_ns - evidence.trials[-1].elapsed_ns
+    while subject.bar_ns >= above_the_controls(evidence) and time_left > 0:
+        if coin.random() < chance:
+            return [*trials, subject._replace(chance=chance)]
+        trials += [each._replace(chance=chance) for each in controls]
+        time_left -= sum(each.sleep_ns for each in controls)
+    return trials
 
 
-def _bar_at_the_limit(evidence: Evidence, window_ns: float, noise_ns: float) -> Bar | None:
+def _bar(
+    claim: Claim, evidence: Evidence, suspicion: Suspicion, noise_ns: float, *, can_grow: bool
+) -> float:
+    """0 unless the delay is long enough."""
+    slowest, delay = suspicion.slowest, suspicion.delay_ns
+    if delay < (least := least_bar(slowest, noise_ns)):
+        return 0.0 if can_grow else _bar_at_the_top(evidence, suspicion, noise_ns)
+    # A delay that often misses the bar would make a long bet, so see first if it grows.
+    is_rare = claim.fixed_cost is FixedCost.A_FAULT and not _is_steady(evidence, suspicion)
+    is_untried = can_grow and not _was_tried_longer(evidence, suspicion)
+    if is_untried and (is_rare or delay < CLEARLY * least):
+        return 0.0
+    # The higher the bar, the fewer controls reach it by chance.
+    return max(least, min(delay, slowest.figures.tolerance_ns), delay / 2)
+
+
+def _was_tried_longer(evidence: Evidence, suspicion: Suspicion) -> bool:
+    longer = FAR * max(suspicion.slowest.request.window_ns, evidence.smallest.window_ns)
+    return any(each.request.window_ns >= longer for each in evidence.subjects)
+
+
+def _is_steady(evidence: Evidence, suspicion: Suspicion) -> bool:
+    latest = evidence.subjects_near(suspicion.slowest.request.window_ns, OUTVOTE_A_STALL)
+    return all(each.standing == SLOW for each in latest)
+
+
+def _bar_at_the_top(evidence: Evidence, suspicion: Suspicion, noise_ns: float) -> float:
     """No delay can outgrow its causes here, so the subject must fill the time there is."""
-    tried = [each for each in evidence.level.subjects[-2 * _SAMPLES :] if each.request.at_limit]
-    slow = sorted((each for each in tried if each.standing == SLOW), key=_net_delay)
-    if len(slow) < max(_PILOTS_AT_THE_LIMIT, _RAREST_AT_THE_LIMIT * len(tried)):
-        return None
+    window = suspicion.slowest.request.window_ns
+    tried = [each for each in evidence.subjects_near(window, _SAMPLES) if each.request.at_top]
+    slow = sorted((t.figures for t in tried if t.standing == SLOW), key=lambda each: each.net_ns)
+    if len(slow) < max(_SLOW_AT_THE_TOP, _RAREST_AT_THE_TOP * len(tried)):
+        return 0.0
     # A bounded delay reaches the end too when it begins late, so only the longer ones tell.
     longer = slow[len(slow) // 2 :]
-    if sum(each.figures.to_the_end for each in longer) < _MOSTLY * len(longer):
-        return None
-    delay = median(map(_net_delay, longer))
-    bar = max(min(delay, window_ns) / 2, min(_LEAST_SHARE * window_ns, _TIME_SLICE_NS), noise_ns)
-    return Bar(bar, needs_end=True) if delay >= bar else None
+    if sum(each.to_the_end for each in longer) < _MOSTLY * len(longer):
+        return 0.0
+    delay = median(each.net_ns for each in longer)
+    bar = max(min(delay, window) / 2, min(_LEAST_SHARE * window, _TIME_SLICE_NS), noise_ns)
+    return bar if delay >= bar else 0.0
 
 
-def with_bar(subject: Request, bar: Bar) -> Request:
-    # A subject is held only if it is slow, so a lower bar would catch nothing but controls.
-    tolerance = 0 if subject.hold_ns else subject.tolerance(to_the_end=bar.needs_end)
-    bar_ns = max(math.ceil(bar.delay_ns), tolerance)
-    return subject._replace(bar_ns=bar_ns, needs_end=bar.needs_end)
+def _has_gone_quiet(evidence: Evidence, bar_ns: float) -> bool:
+    """A delay that was seen only once is soon given up on."""
+    long = [each for each in evidence.slow if each.figures.net_ns >= bar_ns] or evidence.slow
+    patience = evidence.limits.trials if len(long) > 1 else OUTVOTE_A_STALL
+    since = evidence.subjects[-patience:]
+    return len(since) == patience and long[-1].number < since[0].number
 
 
-def bet(evidence: Evidence, subject: Request) -> Request:
-    control = evidence.claim.control(evidence, subject)
-    control = control._replace(bar_ns=subject.bar_ns, window_ns=subject.window_ns)
-    # While the host is stalling, a bet would only lose the stake that a real fault needs.
-    latest = compared_controls(evidence, 1)
-    if not latest or latest[0].is_held or subject.bar_ns < above_the_controls(evidence):
-        return control
-    chance = _chance(evidence, subject, control)
-    is_subject = evidence.dice("coin").random() < chance
-    return (subject if is_subject else control)._replace(chance=chance)
+def _chance(evidence: Evidence, suspicion: Suspicion, controls: list[Request]) -> float:
+    """A long shot pays only where the subject is always held, and its controls cost little."""
+    slowest = suspicion.slowest
+    cost = sum(_expected_ns(evidence, each) for each in controls) / slowest.seen.span_ns
+    if cost > 1 or any(each.is_held for each in evidence.compared_controls(RECENT)):
+        return _IF_DEAR
+    is_steady = _is_steady(evidence, suspicion)
+    takes_turns = not controls[0].is_stand_in
+    trials_left = evidence.limits.max_trials - evidence.turns
+    if not is_steady or cost > _CHEAP or (takes_turns and trials_left < _TRIALS_FOR_CHEAP_CONTROLS):
+        return _USUAL
+    return _IF_CHEAP if takes_turns or cost > _FREE else _IF_CONTROLS_ARE_FREE
 
 
-def _chance(evidence: Evidence, subject: Request, control: Request) -> float:
-    """The one that should convict soonest, among those that leave trials to spare."""
-    # Those of this size only: a delay that just missed the bar is why the size has grown.
-    subjects = [each for each in evidence.level.subjects[-_SAMPLES:] if each.request.chance]
-    controls = compared_controls(evidence, _SAMPLES)
-    subject_rate = (1 + sum(each.is_held for each in subjects)) / (1 + len(subjects))
-    control_rate = sum(each.is_held for each in controls) / (_SAMPLES // 2 + len(controls))
-
-    def growth(chance: float) -> float:
-        """Of the stake's logarithm, in an average trial."""
-        won = chance * subject_rate * math.log(payoff(chance, is_control=False))
-        return won + (1 - chance) * control_rate * math.log(payoff(chance, is_control=True))
-
-    subject_cost = max(subject.hold_ns, evidence.level.span_ns)
-    control_cost = control.lead_ns + control.sleep_ns + evidence.levels[control.size].span_ns
-
-    def cost(chance: float) -> float:
-        return (chance * subject_cost + (1 - chance) * control_cost) / growth(chance)
-
-    # Running out of trials loses the verdict, so half of those allowed are kept for bad luck.
-    used = len(evidence.trials)
-    left = min(_TRIALS_AIMED_AT - used, (evidence.limits.max_trials - used) / 2)
-    to_go = math.log(CONVICTING_STAKE / evidence.tally.stake)
-    affordable = [each for each in _CHANCES if left > 0 and growth(each) * left >= to_go]
-    return min(affordable, key=cost) if affordable else max(_CHANCES, key=growth)
-
-
-def _net_delay(trial: Judged) -> float:
-    return trial.figures.net_ns
+def _expected_ns(evidence: Evidence, control: Request) -> float:
+    if control.is_stand_in:
+        return control.sleep_ns
+    runs = max(len(control.runs), control.reads * bool(control.runs), 1)
+    return control.lead_ns + runs * evidence.work_at(control.size) + evidence.smallest.set_up_ns

@@ -1,33 +1,42 @@
-"""The engine as its callers see it: ask for a trial, tell what happened."""
+"""The engine as its callers see it: ask for a turn of the loop, and tell what happened."""
 
 from __future__ import annotations
 
-from calibrate._engine.claim import Claim
+from itertools import takewhile
+
+from calibrate._engine.claim import Aim, Claim
 from calibrate._engine.decide import decide
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import judge
 from calibrate._engine.plan import plan
 from calibrate._model.limits import Calibration, Limits
 from calibrate._model.measurements import Measurement
-from calibrate._model.request import Request
+from calibrate._model.request import CONTROL, DIAGNOSIS, Request
 from calibrate._model.verdicts import Decision
 
 
 class Experiment:
     def __init__(self, claim: Claim, limits: Limits) -> None:
-        self.limits = limits
-        self.evidence = Evidence(claim, limits)
+        self.claim, self.limits = claim, limits
+        self.evidence = Evidence(limits)
         self.profile: Calibration | None = None
         self.decision: Decision | None = None
-        self._planned = plan(self.evidence, None, None)
+        self._waiting: list[Request] = []  # planned, for turns after this one
+        self._begin_a_turn(None)
 
     @property
     def request(self) -> Request | None:
         """None once the check has ended."""
-        return None if self.decision else self._planned
+        return None if self.decision else self._turn
 
     def tell(self, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
-        """Take the requested trial's result, and the time that the check has used so far."""
-        self.evidence.add(self._planned, by_rank, elapsed_ns)
+        """Take the requested turn's results, and the time that the check has used so far."""
+        self.add(self._turn, by_rank, elapsed_ns)
+        for request, *seen in zip(self._turn.stand_ins, *(each.stand_ins for each in by_rank)):
+            self.add(request, tuple(seen), elapsed_ns)
+            if self.evidence.trials[-1].is_held:
+                self._waiting = []  # the host is stalling, so the bets drawn ahead are called off
+                break
         self._go_on()
 
     def interrupt(
@@ -35,12 +44,33 @@ class Experiment:
     ) -> None:
         """The trial itself has ended the check, perhaps before it measured anything."""
         if by_rank:
-            self.evidence.add(self._planned, by_rank, elapsed_ns)
+            self.add(self._turn, by_rank, elapsed_ns)
         self.evidence.interruption = ending
         self._go_on()
 
+    def add(self, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
+        """Judge one trial, and file it."""
+        evidence, request = self.evidence, request._replace(stand_ins=())
+        if not evidence.trials:
+            self.claim = self.claim.as_measured(by_rank[0]) or self.claim
+        figures = tuple([self.claim.figures(seen, request, self.limits) for seen in by_rank])
+        evidence.add(judge(len(evidence.trials) + 1, request, by_rank, figures, elapsed_ns))
+
     def _go_on(self) -> None:
-        if isinstance(finding := decide(self.evidence), Decision):
+        if isinstance(finding := decide(self.claim, self.evidence), Decision):
             self.decision = finding
         else:
-            self._planned = plan(self.evidence, self.profile, finding)
+            self._begin_a_turn(finding)
+
+    def _begin_a_turn(self, needed: Request | None) -> None:
+        trials = self._waiting
+        # A control that the coin chose must be run. A subject need not, since it cannot lose.
+        if not (trials and trials[0].phase == CONTROL):
+            drawn = trials[0] if trials else None
+            trials = plan(self.claim, self.evidence, self.profile, needed, drawn)
+        if trials[0].is_stand_in:  # it must follow some call
+            call = self.claim.trial(self.evidence, Request(self.limits.smallest, DIAGNOSIS), Aim())
+            trials = [call, *trials]
+        stand_ins = tuple(takewhile(lambda each: each.is_stand_in, trials[1:]))
+        self._turn = trials[0]._replace(stand_ins=stand_ins)
+        self._waiting = trials[1 + len(stand_ins) :]

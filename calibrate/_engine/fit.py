@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from calibrate._engine.decide import least_window
+from calibrate._engine import ladder
+from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.limits import Calibration
@@ -22,15 +23,17 @@ def agrees(one_ns: float, other_ns: float) -> bool:
     return high <= _SAMPLES_DIFFER * low + _NEGLIGIBLE_NS
 
 
-def calibration(evidence: Evidence) -> Calibration | None:
+def calibration(claim: Claim, evidence: Evidence) -> Calibration | None:
     """Where the next run should start, if this one got far enough to know."""
     if not evidence.smallest.trials:
         return None
     # Not the last size: the slow trials that drove this run there must be seen again.
-    levels, least = evidence.levels, least_window(evidence)
-    enough = [size for size, level in levels.items() if level.trials and level.window_ns >= least]
-    tested = [size for size in enough if levels[size].subjects] or enough
-    size = min(tested, key=lambda each: levels[each].span_ns, default=evidence.size)
+    levels, bounds = evidence.measured, ladder.bounds_of(claim, evidence)
+    levels = {size: level for size, level in levels.items() if size <= evidence.limits.largest}
+    enough = [size for size, level in levels.items() if level.window_ns >= bounds.least_ns]
+    size = min(enough, key=evidence.work_at, default=max(levels))
+    if len(size) > 1:  # what takes time is the search for the top
+        size = ladder.longest_setting(evidence, bounds)
     idle, latency = evidence.idle_latency_ns, latency_of(evidence, passed=True)
     windows = levels[size].window_ns, evidence.smallest.window_ns
     return Calibration(size, *windows, idle, latency or idle, *line(evidence))
@@ -38,7 +41,7 @@ def calibration(evidence: Evidence) -> Calibration | None:
 
 def latency_of(evidence: Evidence, *, passed: bool) -> float | None:
     if passed and evidence.tally.run:
-        return evidence.claim.reported_latency(evidence)
+        return evidence.clean_latency_ns
     return evidence.idle_latency_ns if evidence.smallest.idle or evidence.smallest.trials else None
 
 
@@ -55,10 +58,11 @@ def has_drifted(now: Calibration, stored: Calibration) -> bool:
 def line(evidence: Evidence) -> tuple[float | None, float | None]:
     """`(per_task, overhead)` of the work's duration, where one knob was varied."""
     smallest, set_up = evidence.limits.smallest, evidence.smallest.set_up_ns
+    # A stall can spoil one trial of short work, but hardly one of long work.
     levels = {
         size: level
-        for size, level in evidence.levels.items()
-        if size == smallest or len(level.trials) >= OUTVOTE_A_STALL
+        for size, level in evidence.measured.items()
+        if size == smallest or len(level.trials) >= OUTVOTE_A_STALL or level.subjects
     }
     if len(smallest) > 1 or len(levels) < 2:
         return None, None

@@ -11,7 +11,7 @@ by 1,000 at most one time in 1,000, however long it goes on.
 
 **A pass** takes a run of clean windows. If one window in four is slow, a run of n is clean with
 chance 0.75 ** n, which is 0.32% for 20. Each run that is broken makes the next one longer, by so
-much that the chances of all runs together stay under 0.42%.
+much that the chances of all runs together stay under 0.42%. It must also climb the `ladder`.
 """
 
 from __future__ import annotations
@@ -20,14 +20,29 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from calibrate._engine.claim import CLEAN, SLOW, VOID, Claim, Figures
+from calibrate._engine.figures import Figures
 from calibrate._model.measurements import Measurement
 from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, WARM_UP, Request
 
+CLEAN, VOID, SLOW = "clean", "void", "slow"
+PLANTED_SEEN, PLANTED_MISSED = "planted-seen", "planted-missed"
+
+ROOM = 1.25  # times the tolerance: a trial is clean only where a fault had this long to show in
 CONVICTING_STAKE = 1000
 _ON_THE_SUBJECT = 0.95  # of the stake; the rest is kept, so that one held control is not the end
 
 _WORSE = {CLEAN: 0, VOID: 1, SLOW: 2}  # among ranks, the worst prevails
+
+
+def standing_of(figures: Figures) -> tuple[str, str]:
+    """Clean, slow or void, and the outcome that a report gives for it."""
+    if figures.spoilt:
+        return VOID, figures.spoilt
+    if figures.net_ns > figures.tolerance_ns:
+        return SLOW, figures.if_slow
+    if figures.room_ns - figures.excused_ns > ROOM * figures.tolerance_ns:
+        return CLEAN, CLEAN
+    return VOID, "stalled" if figures.delay_ns > figures.tolerance_ns else figures.if_no_room
 
 
 class Judged(NamedTuple):
@@ -53,59 +68,54 @@ class Judged(NamedTuple):
         """On the slowest rank."""
         return max([each.latency_ns for each in self.figures_by_rank])
 
-    @property
-    def tolerance_ns(self) -> int:
-        return self.request.tolerance(to_the_end=self.figures.to_the_end)
-
-    @property
-    def overran(self) -> bool:
-        return 0 < self.request.overrun_ns < self.figures.delay_ns
-
 
 def judge(
-    claim: Claim, number: int, request: Request, by_rank: tuple[Measurement, ...], elapsed_ns: float
+    number: int,
+    request: Request,
+    by_rank: tuple[Measurement, ...],
+    each_rank: tuple[Figures, ...],
+    elapsed_ns: float,
 ) -> Judged:
-    each_rank = tuple([claim.figures(seen, request) for seen in by_rank])
     held = tuple([rank for rank, figures in enumerate(each_rank) if _is_held(figures, request)])
     rank = max(
         held or range(len(by_rank)),
-        key=lambda rank: (_WORSE[each_rank[rank].standing], each_rank[rank].delay_ns),
+        key=lambda rank: (_WORSE[standing_of(each_rank[rank])[0]], each_rank[rank].delay_ns),
     )
-    figures = each_rank[rank]
-    standing, outcome = _standing(figures, request, is_held=bool(held))
+    standing, outcome = standing_of(each_rank[rank])
+    if reason := _why_it_cannot_count(request, each_rank, is_held=bool(held)):
+        standing, outcome = VOID, reason
+    elif request.phase in (CONTROL, DIAGNOSIS):
+        standing = VOID
+    elif standing == CLEAN and request.is_short and request.phase == EVIDENCE:
+        standing, outcome = VOID, "too-short"
+    seen, figures = by_rank[rank], each_rank[rank]
     return Judged(
-        number,
-        request,
-        by_rank,
-        elapsed_ns,
-        each_rank,
-        by_rank[rank],
-        figures,
-        standing,
-        outcome,
-        held,
+        number, request, by_rank, elapsed_ns, each_rank, seen, figures, standing, outcome, held
     )
 
 
 def _is_held(figures: Figures, request: Request) -> bool:
     if not 0 < request.bar_ns <= figures.net_ns:
         return False
+    if request.phase == CONTROL:
+        return True
     # Asking more of the subject than of its control can only make the game less than fair.
-    is_fault = figures.standing == SLOW and (figures.to_the_end or not request.needs_end)
-    return is_fault or request.phase == CONTROL
+    # At the top no delay can outgrow its innocent causes, so filling the window must do.
+    is_guilty = figures.net_ns >= figures.innocent_ns or (request.at_top and figures.to_the_end)
+    return is_guilty and standing_of(figures)[0] == SLOW
 
 
-def _standing(figures: Figures, request: Request, *, is_held: bool) -> tuple[str, str]:
-    """Only a subject with a tolerance can be clean or slow."""
+def _why_it_cannot_count(request: Request, each_rank: tuple[Figures, ...], *, is_held: bool) -> str:
     if request.phase == WARM_UP:
-        return VOID, "discarded"
+        return "discarded"
     if request.phase == CONTROL and request.bar_ns:
-        return VOID, "held" if is_held else "not-held"
-    if request.idle and not request.planted_ns:
-        return VOID, "idle"
-    if not request.tolerance_ns:
-        return VOID, "not-judged"
-    return VOID if request.phase in (CONTROL, DIAGNOSIS) else figures.standing, figures.outcome
+        return "held" if is_held else "not-held"
+    if request.planted_ns and request.phase == DIAGNOSIS:
+        is_seen = all(standing_of(figures)[0] == SLOW for figures in each_rank)
+        return PLANTED_SEEN if is_seen else PLANTED_MISSED
+    if request.idle:
+        return "idle"
+    return "" if request.tolerance_ns else "not-judged"
 
 
 def payoff(chance: float, *, is_control: bool) -> float:
@@ -127,7 +137,7 @@ class Tally:
         if request.chance and trial.is_held:
             self.stake *= payoff(request.chance, is_control=request.phase == CONTROL)
         if trial.standing == SLOW:
-            # Slow trials in a row break one run between them.
+            # Consecutive slow trials count as one restart.
             self.attempt += bool(self.run) or self.attempt == 1
             self.run = []
         elif trial.standing == CLEAN and request.phase == EVIDENCE:

@@ -1,99 +1,183 @@
-"""Chooses the next trial. A profile may shorten the way to a window, but never picks one."""
+"""Chooses the next trials. A profile may shorten the way to a window, but never picks one."""
 
 from __future__ import annotations
 
-from calibrate._engine import betting, search, sizing
-from calibrate._engine.claim import VOID, Aim
-from calibrate._engine.decide import least_window, proof_window
+import math
+
+from calibrate._engine import betting, ladder, search, sizing
+from calibrate._engine.claim import Aim, Claim, Dose, FixedCost
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import LONGEST_QUEUEING_NS
 from calibrate._engine.fit import agrees
-from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT, Level
-from calibrate._engine.safe_steps import is_too_long
-from calibrate._engine.suspicion import FAR, Suspicion, deciding_window, suspicion_of
+from calibrate._engine.judge import SLOW, VOID
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
+from calibrate._engine.sizing import HEADROOM
+from calibrate._engine.suspicion import FAR, deciding_window, suspicion_of
 from calibrate._model.limits import Calibration
-from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request
+from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request, Size
+from calibrate._model.units import MS
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
-_LONG_TRIALS = 4  # that a conviction takes at the least: a pilot, and three held subjects
-_VOID_PER_TELLING = 2  # beyond this many void trials for each other one, the window is too short
+_RUNG = 3.5  # times the window of the one below
+_LAST_GAP = 5.5  # the same, at the most, from the run to the first rung
+_TOP = (1.1, 1.4)  # times the least that counts as the top; the aim is drawn in between
+_NARROWEST_DRAW, _WIDEST_DRAW = 1.5, 1.7  # the factor across which the run's delays are drawn
+_SURPRISE, _SURPRISE_NS = 2, 1 * MS  # work that is so much longer than was foreseen
 
 
-def plan(evidence: Evidence, profile: Calibration | None, needed: Request | None) -> Request:
-    """`needed` is a trial that a verdict is waiting for."""
-    claim, limits = evidence.claim, evidence.limits
-    if first := _baseline(evidence, profile) or needed:
-        return first
-    if evidence.slow and (second_look := claim.second_look(evidence)):
-        return second_look
-
-    suspicion = None if limits.calibrate_only else suspicion_of(evidence)
-    wanted = _wanted_window(evidence, suspicion)
-    window = claim.window_for(evidence, sizing.HEADROOM * wanted)
-    # Where a bet can already be won, another size would only dilute the fault or repeat it.
-    bar = betting.bar_for(evidence, suspicion, window, at_limit=False)
-    stays = bar or _is_worth_a_subject_on_the_way(evidence, suspicion, wanted)
-    if limits.sized and (not stays or is_too_long(evidence)):
-        choose = sizing.next_size if len(limits.smallest) == 1 else search.next_size
-        if size := choose(evidence, wanted, profile):
-            return claim.pilot(evidence, size, CALIBRATION, sizing.HEADROOM * wanted)
-    at_limit = window < wanted and not stays
-    if limits.calibrate_only:
-        return claim.pilot(evidence, evidence.size, CALIBRATION, window)._replace(at_limit=at_limit)
-
-    bar = bar or betting.bar_for(evidence, suspicion, window, at_limit=at_limit)
-    aim = Aim(window, at_limit, suspicion.slowest if suspicion else None, is_bet=bool(bar))
-    subject = claim.subject(evidence, aim)
-    if bar:
-        subject = betting.with_bar(subject, bar)
-    if preparation := claim.preparation(evidence, subject):
-        return preparation
-    return betting.bet(evidence, subject) if bar else subject
+def plan(
+    claim: Claim,
+    evidence: Evidence,
+    profile: Calibration | None,
+    needed: Request | None,
+    drawn: Request | None,
+) -> list[Request]:
+    """`needed` is a trial that a verdict is waiting for, and `drawn` one that the coin chose."""
+    planner = _Planner(claim, evidence, profile)
+    if first := planner.warm_up() or needed:
+        return [first]
+    return planner.bet(drawn) or [
+        planner.baseline()
+        or planner.second_look()
+        or planner.search()
+        or planner.follow_up()
+        or planner.rung()
+        or planner.run()
+    ]
 
 
-def _baseline(evidence: Evidence, profile: Calibration | None) -> Request | None:
-    """Warm up, then time the smallest size. One trial is enough to confirm a profile."""
-    claim, smallest, level = evidence.claim, evidence.limits.smallest, evidence.smallest
-    if evidence.trials and evidence.trials[-1].request.phase not in (WARM_UP, BASELINE):
+class _Planner:
+    def __init__(self, claim: Claim, evidence: Evidence, profile: Calibration | None) -> None:
+        self.claim, self.evidence, self.profile = claim, evidence, profile
+        self.limits = evidence.limits
+        self.suspicion = None if self.limits.calibrate_only else suspicion_of(evidence)
+        deciding = deciding_window(claim, evidence, self.suspicion)
+        may_stretch = claim.fixed_cost is FixedCost.TOLERATED
+        self.bounds = ladder.bounds_of(claim, evidence, deciding * may_stretch)
+        self.wanted_ns = max(self.bounds.least_ns, deciding, 2 * _void_window(evidence))
+
+    def warm_up(self) -> Request | None:
+        trials = self.evidence.trials
+        is_long = bool(trials) and trials[0].seen.span_ns > self.limits.max_window_ns
+        if len(trials) < (1 if self.profile or is_long else _WARM_UPS):
+            return None if self.evidence.smallest.trials else self._pilot(None, WARM_UP)
         return None
-    if len(evidence.trials) < (1 if profile else _WARM_UPS) and not (level.trials or level.idle):
-        return claim.pilot(evidence, smallest, WARM_UP, 0)
-    if idle := claim.idle_baseline(evidence, profile):
-        return idle
-    needed = OUTVOTE_A_STALL
-    if profile and (not level.trials or agrees(level.window_ns, profile.smallest_window_ns)):
-        needed = 1
-    elif len(level.trials) >= needed and not agrees(min(level.spans), max(level.spans)):
-        needed = RECENT
-    return claim.pilot(evidence, smallest, BASELINE, 0) if len(level.trials) < needed else None
+
+    def bet(self, drawn: Request | None) -> list[Request]:
+        if not self.suspicion:
+            return []
+        slow = self.suspicion.slowest.request
+        has_room = HEADROOM * self.evidence.work_at(slow.size) < self.bounds.ceiling_ns
+        can_grow = not slow.at_top or (
+            self.limits.sized
+            and has_room
+            and len(slow.size) == 1
+            and slow.size < self.bounds.largest
+        )
+        return betting.bet(self.claim, self.evidence, self.suspicion, drawn, can_grow=can_grow)
+
+    def baseline(self) -> Request | None:
+        """Time the smallest size, and for longer if its trials disagree."""
+        level = self.evidence.smallest
+        needed = OUTVOTE_A_STALL if self.limits.sized or self.limits.gated else 1
+        if len(level.trials) >= needed and not agrees(min(level.spans), max(level.spans)):
+            needed = RECENT if len(self.evidence.levels) == 1 and self.limits.sized else needed
+        return self._pilot(None, BASELINE) if len(level.trials) < needed else None
+
+    def second_look(self) -> Request | None:
+        """A stall or a compilation may have made a new size look other than it is."""
+        level = self.evidence.level
+        if not self.limits.sized or len(level.trials) != 1 or level.trials[0].standing == SLOW:
+            return None
+        foreseen = level.foreseen_ns or self.bounds.ceiling_ns / _SURPRISE
+        is_long = self.evidence.work_ns(level) > _SURPRISE * foreseen + _SURPRISE_NS
+        is_missed = self.evidence.smallest.window_ns and not level.window_ns
+        return self._pilot(self.evidence.size) if is_long or is_missed else None
+
+    def search(self) -> Request | None:
+        """With several knobs, the top must be found before the way to it is known."""
+        if len(self.limits.smallest) == 1 or not self.limits.sized:
+            return None
+        setting = search.next_setting(self.evidence, self.bounds, self.profile)
+        return self._pilot(setting) if setting else None
+
+    def follow_up(self) -> Request | None:
+        """A slow trial above the run's window is tried again, as it was."""
+        slow = self.suspicion and ladder.unanswered(self.claim, self.evidence)
+        if not slow or slow.request.is_short or not slow.request.window_ns:
+            return None
+        is_dwarfed = self.claim.fixed_cost is not FixedCost.A_FAULT
+        is_slow = self.evidence.trials[-1].standing == SLOW
+        gate = slow.request.window_ns * self.limits.gated
+        window = gate or self.evidence.window_at(slow.request.size)
+        if window < (self.wanted_ns if is_dwarfed or is_slow else self.bounds.least_ns):
+            return None
+        return ladder.subject_at(self.claim, self.evidence, slow.request.size, Aim(slow), gate)
+
+    def rung(self) -> Request | None:
+        """The rungs come last in the run, when most is known of the work."""
+        evidence, tally = self.evidence, self.evidence.tally
+        bounds = ladder.bounds_of(self.claim, evidence)
+        if not (tally.run and (gap := ladder.lowest_gap(evidence, bounds))):
+            return None
+        lower, upper = gap
+        top = bounds.top_ns * evidence.dice("top", per_trial=False).uniform(*_TOP)
+        largest = evidence.work_at(bounds.largest) if self.limits.sized else 0
+        end = min(top, upper, largest or top)
+        between = max(int(upper < math.inf), math.ceil(math.log(end / lower / _LAST_GAP, _RUNG)))
+        if len(tally.run) + between + 1 < tally.needed:
+            return None
+        aim = end / _RUNG**between if between else top
+        return self._subject(aim / HEADROOM if between else bounds.top_ns, aim, Aim(is_rung=True))
+
+    def run(self) -> Request:
+        slow = self.suspicion.slowest if self.suspicion else None
+        return self._subject(self.wanted_ns, HEADROOM * self.wanted_ns, Aim(slow))
+
+    def _subject(self, wanted_ns: float, aim_ns: float, aim: Aim) -> Request:
+        evidence, size = self.evidence, self.limits.smallest
+        if self.limits.sized:
+            size = self._size_for(wanted_ns, aim_ns, aim)
+        # A size needs no pilot of its own while the subjects show that predictions hold.
+        is_new = not (size in evidence.levels and evidence.levels[size].trials)
+        is_telling = any(t.standing != VOID for t in (evidence.subjects or evidence.slow)[-1:])
+        if self.limits.calibrate_only or (is_new and not (is_telling and len(size) == 1)):
+            return self._pilot(size)
+        gate = min(aim_ns, self.bounds.ceiling_ns) * self.limits.gated
+        return ladder.subject_at(self.claim, evidence, size, aim, gate)
+
+    def _size_for(self, wanted_ns: float, aim_ns: float, aim: Aim) -> Size:
+        evidence, bounds = self.evidence, self.bounds
+        if len(bounds.largest) > 1:
+            duration = evidence.work_at if aim.is_rung else evidence.window_at
+            return search.setting_for(evidence, bounds, duration, wanted_ns, aim_ns)
+        trend = evidence.works if aim.is_rung else evidence.windows
+        size = sizing.size_for(evidence, bounds, trend, wanted_ns, aim_ns, self.profile)
+        is_drawn = self.claim.dose is Dose.SECONDS and evidence.subjects and not aim.is_rung
+        return self._drawn_near(size, wanted_ns) if is_drawn else size
+
+    def _drawn_near(self, size: Size, wanted_ns: float) -> Size:
+        """An injected delay costs nothing to vary, and a back-off is on time at some of them."""
+        evidence, (dose,) = self.evidence, size
+        least = dose * min(1, wanted_ns / max(1, evidence.window_at(size)))
+        safe = dose * min(FAR, self.bounds.ceiling_ns / evidence.work_at(size))
+        most = min(_WIDEST_DRAW * least, max(dose, safe), self.bounds.largest[0])
+        drawn = evidence.dice("dose").uniform(min(least, most / _NARROWEST_DRAW), most)
+        return (min(math.ceil(drawn), self.bounds.largest[0]),)
+
+    def _pilot(self, size: Size | None, phase: str = CALIBRATION) -> Request:
+        """A trial that measures a size's window. It may be slow, but never counts as clean."""
+        window = round(self.evidence.window_at(size)) if size else 0
+        request = Request(size or self.limits.smallest, phase, window_ns=window, is_short=True)
+        return self.claim.trial(self.evidence, request, Aim())
 
 
-def _wanted_window(evidence: Evidence, suspicion: Suspicion | None) -> float:
-    return max(
-        least_window(evidence),
-        deciding_window(evidence, suspicion),
-        proof_window(evidence) if evidence.tally.acquits else 0.0,
-        *(2 * level.window_ns for level in evidence.levels.values() if _is_mostly_void(level)),
-    )
-
-
-def _is_worth_a_subject_on_the_way(
-    evidence: Evidence, suspicion: Suspicion | None, wanted_ns: float
-) -> bool:
-    """If the delay has grown with the window, this spares a longer one that cannot dwarf it."""
-    level = evidence.level
-    if not (suspicion and suspicion.dwarfing_ns) or level.subjects or len(evidence.size) > 1:
-        return False
-    # A bet's windows are no shorter than its bar, so near the bar there is little to spare.
-    if 0 <= _LONG_TRIALS * (wanted_ns - evidence.claim.innocent_ns) < level.window_ns:
-        return False
-    slow_at = suspicion.slowest.request.window_ns
-    return FAR * max(slow_at, least_window(evidence)) <= level.window_ns <= wanted_ns / FAR
-
-
-def _is_mostly_void(level: Level) -> bool:
-    """As when our sleeps are too coarse to place a read in the window."""
-    if level.void <= RECENT:
-        return False
-    tried = [each for each in level.subjects[-4 * RECENT :] if not each.request.chance]
-    void = sum(each.standing == VOID and not each.request.hold_ns for each in tried)
-    return void > RECENT + _VOID_PER_TELLING * (len(tried) - void)
+def _void_window(evidence: Evidence) -> float:
+    """The longest in which trials told nothing, as when our sleeps are too coarse to aim a read."""
+    longest, voids = 0.0, 0
+    for each in evidence.subjects:
+        if not each.request.chance:
+            voids = voids + 1 if each.standing == VOID else max(0, voids - 2)
+            if voids > RECENT and each.request.window_ns < LONGEST_QUEUEING_NS:
+                longest, voids = max(longest, each.request.window_ns), 0
+    return longest

@@ -1,21 +1,24 @@
-"""Chooses the next setting of several knobs.
+"""Chooses settings of several knobs.
 
-Settings live in log space. The way to a profile's setting, or on from one that has worked, is a
-straight line, which needs no model. Otherwise a Gaussian process proposes. Either way a setting
-is tried only if it is a safe step away from one that has been measured.
+First it looks for a setting with a long window, which is the top. The way to a profile's setting
+is a straight line in log space, and needs no model. Otherwise a Gaussian process proposes. Either
+way a setting is tried only if it is a safe step away from one that has been measured.
+
+Every other window is then found on the line from the cheapest setting to the top.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.ladder import MOST_SETTINGS, Bounds, is_top, longest_setting
 from calibrate._engine.levels import Level
-from calibrate._engine.safe_steps import STEEPEST, safe_growth
-from calibrate._engine.sizing import HEADROOM, needs_another_look
+from calibrate._engine.sizing import HEADROOM, STEEPEST, safe_growth
 from calibrate._model.limits import Calibration
 from calibrate._model.request import Size
 
@@ -23,43 +26,43 @@ Points = NDArray[np.float64]
 
 _CANDIDATES = 2000
 _EXPLORATION = 1.5  # standard deviations of optimism about an untried setting's window
-_COST_WEIGHT = 0.25  # a setting that costs e times more must promise this much more log window
-_MOST_SETTINGS = 40  # in one search, after which more will not help
-_COSTLY = 3  # times the aim: a setting that runs longer is worth a look for a cheaper one...
-_BARGAINS = 3  # ...but only so many looks
 _HIDDEN_SHARE = 1 / 8  # of the suspect's own time: a guess at a window that it hides
+_MOST_OF_THE_WAY = 0.75  # between two settings, since the shorter may have had no window at all
+_STOPS = 200  # on the line to the top
 
 
-def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None) -> Size | None:
-    """A setting to try, or None if this one will do or there is no better."""
-    size, sizes, aim = evidence.size, _measured(evidence), HEADROOM * wanted_ns
-    used = evidence.subjects[-1].number if evidence.subjects else 0
-    if (evidence.subjects or evidence.trials)[-1].request.at_limit:
+def next_setting(evidence: Evidence, bounds: Bounds, profile: Calibration | None) -> Size | None:
+    """One to measure, or None once the top is known."""
+    best = longest_setting(evidence, bounds)
+    if is_top(evidence, bounds, best, 0) or len(evidence.measured) >= MOST_SETTINGS:
         return None
-    if needs_another_look(evidence, wanted_ns):
-        return size
-    spans = {each: evidence.span_ns(level) for each, level in sizes.items()}
-    allowed = [s for s in sizes if spans[s] <= evidence.limits.max_window_ns] or [size]
-    working = [s for s in allowed if _window(evidence, sizes[s]) >= wanted_ns]
-    tried = [s for s in sizes if sizes[s].trials[0].number > used]
-    if working:
-        # A setting that has been slow is kept, since the fault may need it.
-        is_kept = used and size in working
-        best = size if is_kept else min(working, key=spans.__getitem__)
-        found = min(sizes[s].trials[0].number for s in working)
-        bargains = sum(sizes[s].trials[0].number > found for s in tried)
-        costly = spans[best] > _COSTLY * aim and not (used or profile)
-        chosen = _propose(evidence, aim) if costly and bargains <= _BARGAINS else None
-    else:
-        best = max(allowed, key=lambda s: (_window(evidence, sizes[s]), spans[s]))
-        chosen = _straight_on(evidence, best, aim, profile, has_worked=bool(used))
-        if not chosen and len(tried) < _MOST_SETTINGS:
-            chosen = _propose(evidence, aim)
-    return None if (chosen or best) == size else chosen or best
+    path = np.log(bounds.largest) - np.log(evidence.size)
+    is_near = math.exp(path.sum()) <= safe_growth(evidence, bounds, evidence.size)
+    if is_near and bounds.largest not in evidence.measured:
+        return bounds.largest
+    return _straight_on(evidence, bounds, best, profile) or _propose(evidence, bounds)
 
 
-def _measured(evidence: Evidence) -> dict[Size, Level]:
-    return {size: level for size, level in evidence.levels.items() if level.trials}
+def setting_for(
+    evidence: Evidence,
+    bounds: Bounds,
+    duration: Callable[[Size], float],
+    wanted_ns: float,
+    aim_ns: float,
+) -> Size:
+    """One that lasts `wanted_ns` by `duration`, or a new one that should last `aim_ns`."""
+    points = np.linspace(
+        np.log(evidence.limits.smallest), np.log(longest_setting(evidence, bounds)), _STOPS
+    )
+    line = list(dict.fromkeys(_rounded(evidence, each) for each in points))
+    known = [stop for stop, size in enumerate(line) if evidence.work_at(size)]
+    above = next((stop for stop in known if duration(line[stop]) >= wanted_ns), known[-1])
+    below = max((stop for stop in known if stop < above), default=above)
+    if duration(line[above]) <= 2 * aim_ns or above - below < 2:
+        return line[above]
+    low, high = (math.log(max(1, duration(line[stop]))) for stop in (below, above))
+    share = min((math.log(aim_ns) - low) / (high - low), _MOST_OF_THE_WAY)
+    return line[max(below + 1, min(above - 1, round(below + share * (above - below))))]
 
 
 def _is_hidden(evidence: Evidence, level: Level) -> bool:
@@ -73,18 +76,17 @@ def _window(evidence: Evidence, level: Level) -> float:
 
 
 def _straight_on(
-    evidence: Evidence, best: Size, aim_ns: float, profile: Calibration | None, *, has_worked: bool
+    evidence: Evidence, bounds: Bounds, best: Size, profile: Calibration | None
 ) -> Size | None:
-    limits, sizes, size = evidence.limits, _measured(evidence), evidence.size
-    point, growth = np.log(size), safe_growth(evidence, size)
-    if profile and profile.size not in sizes and not has_worked:
+    limits, sizes, size = evidence.limits, evidence.measured, evidence.size
+    point, growth = np.log(size), safe_growth(evidence, bounds, size)
+    if profile and profile.size not in sizes:
         path = np.log(profile.size) - point
         growth = min(growth, math.exp(np.abs(path).sum()))
     elif all(_is_hidden(evidence, level) for level in sizes.values()):
         path = np.log(limits.largest) - point  # there is nothing to model yet
-    elif (has_worked or profile) and size == best:
+    elif profile and evidence.window_at(size) >= evidence.window_at(best):
         path = np.where(point < np.log(limits.largest), point - np.log(limits.smallest), 0)
-        growth = min(growth, aim_ns / _window(evidence, evidence.level))
     else:
         return None
     if growth <= 1 or not path.any():
@@ -94,35 +96,36 @@ def _straight_on(
 
 
 def _rounded(evidence: Evidence, point: Points) -> Size:
-    bounds = zip(evidence.limits.smallest, np.exp(point), evidence.limits.largest)
-    return tuple(min(max(low, round(value)), high) for low, value, high in bounds)
+    knobs = zip(evidence.limits.smallest, np.exp(point), evidence.limits.largest)
+    return tuple(min(max(low, round(value)), high) for low, value, high in knobs)
 
 
-def _propose(evidence: Evidence, aim_ns: float) -> Size | None:
+def _propose(evidence: Evidence, bounds: Bounds) -> Size | None:
     # Imported here so that a warm run never pays for scikit-optimize.
     from calibrate._engine.surrogate import predict
 
-    sizes, candidates = _measured(evidence), _safe_candidates(evidence)
-    if not candidates:
-        return None
+    sizes, candidates = evidence.measured, _safe_candidates(evidence, bounds)
+    if not candidates:  # the knobs are too coarse for a safe step, so take the least there is
+        return _one_more(evidence, longest_setting(evidence, bounds))
     tried, points = np.log(list(sizes)), np.log(candidates)
     if len(tried) == 1:
         return candidates[int(np.argmax(np.prod(1 + points - tried[0], axis=1)))]
     windows = [_window(evidence, level) for level in sizes.values()]
     window, doubt = predict(tried, np.log(windows), points)
-    cost, _ = predict(tried, np.log([evidence.span_ns(v) for v in sizes.values()]), points)
-    goal = math.log(aim_ns)
-    likely = window - doubt / 2 >= goal
-    if likely.any():
-        return candidates[int(np.argmin(np.where(likely, cost, np.inf)))]
-    promise = np.minimum(window + _EXPLORATION * doubt, goal + 1)
-    return candidates[int(np.argmax(promise - _COST_WEIGHT * np.maximum(cost, goal)))]
+    promise = np.minimum(window + _EXPLORATION * doubt, math.log(HEADROOM * bounds.ceiling_ns))
+    return candidates[int(np.argmax(promise))]
 
 
-def _safe_candidates(evidence: Evidence) -> list[Size]:
-    sizes = list(_measured(evidence))
+def _one_more(evidence: Evidence, size: Size) -> Size | None:
+    steps = (np.log(size + each) for each in np.eye(len(size)))
+    new = {_rounded(evidence, each) for each in steps} - {*evidence.measured}
+    return min(new, key=math.prod, default=None)
+
+
+def _safe_candidates(evidence: Evidence, bounds: Bounds) -> list[Size]:
+    sizes = list(evidence.measured)
     tried, random = np.log(sizes), np.random.default_rng(len(sizes))
-    reach = np.log([safe_growth(evidence, size) for size in sizes])
+    reach = np.log([safe_growth(evidence, bounds, size) for size in sizes])
     origin = random.integers(len(tried), size=_CANDIDATES)
     step = random.normal(size=(_CANDIDATES, tried.shape[1]))
     step *= (reach[origin] * random.random(_CANDIDATES) ** 0.5 / _distance(step))[:, None]

@@ -1,128 +1,77 @@
-"""Chooses the next size along one knob."""
+"""Chooses a size along one knob: predict it from a smaller one, and bound the step."""
 
 from __future__ import annotations
 
 import math
+from statistics import median
 
-from calibrate._engine import safe_steps, trend
-from calibrate._engine.claim import SLOW
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.ladder import Bounds, is_top
 from calibrate._engine.levels import OUTVOTE_A_STALL
-from calibrate._engine.safe_steps import STEEPEST, ceiling, is_too_long, safe_growth
-from calibrate._engine.trend import BLIND_STEP, DEVIATIONS
+from calibrate._engine.trend import Trend
 from calibrate._model.limits import Calibration
-from calibrate._model.request import CALIBRATION, Size
-from calibrate._model.units import MS
+from calibrate._model.request import Size
 
 HEADROOM = 1.25  # over the wanted window, so that jitter does not cost it
+STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
 
-_STEEPEST_IF_RUN_BEFORE = 2  # a profile shows that a size was safe, but the test may have changed
-_RUN_BEFORE = 1.5  # times its size, that a profile speaks for
-_LEAST_STEP = 1.1  # a smaller one is not worth a trial...
-_LEAST_STEP_FROM_THE_LIMIT = 1.5  # ...nor one under this the risk to a run of clean trials there
-_LAST_STEP = 4  # one this long is usually safe
-_WELL_PREDICTED = 8  # times this size's window; its unevenness says little of a longer one
-_OVERSHOOT = 4  # times the aim; a longer window is worth coming back from...
-_RETREATS = 3  # ...but only so often, since a staircase has no size near the aim
-_CHEAP_NS = 20 * MS  # a window that one stall could fake, and that costs little to measure again
-_BLOCKED_NS = 100 * MS  # work that runs this long and is never seen pending will never be
+_LONGEST_STEP = 16  # as while the size has had no visible effect
+_LEAST_STEP = 1.15  # a smaller one is not worth a trial
 
 
-def next_size(evidence: Evidence, wanted_ns: float, profile: Calibration | None) -> Size | None:
-    """A size to try, or None if this one will do or there is no better."""
-    level, (current,), (smallest,) = evidence.level, evidence.size, evidence.limits.smallest
-    if needs_another_look(evidence, wanted_ns):
-        return (current,)
-    if is_too_long(evidence):
-        chosen = max(smallest, int(current * ceiling(evidence) / evidence.span_ns(level)))
-    elif level.window_ns < wanted_ns:
-        chosen = _grow(evidence, _headroom(evidence, wanted_ns) * wanted_ns, profile)
-        if chosen == current and len(level.trials) < OUTVOTE_A_STALL and _may_grow(evidence):
-            return (current,)  # more samples may allow a longer step
-    elif _overshot(evidence, wanted_ns) and _retreats(evidence) < _RETREATS:
-        exponent = max(trend.exponents(evidence), default=2)
-        chosen = min(current, trend.predict(evidence, HEADROOM * wanted_ns, exponent))
+def size_for(
+    evidence: Evidence,
+    bounds: Bounds,
+    trend: Trend,
+    wanted_ns: float,
+    aim_ns: float,
+    profile: Calibration | None,
+) -> Size:
+    """One that lasts `wanted_ns` by `trend`, or the next step towards one that lasts `aim_ns`."""
+    below, above = trend.sizes[0], bounds.largest[0]
+    for size in trend.sizes:
+        is_too_long = size > below and evidence.work_at((size,)) > bounds.too_long_ns
+        if trend.durations[size] < wanted_ns and not is_too_long:
+            below = size
+        elif not is_too_long and (trend.durations[size] <= 2 * aim_ns or size <= 2 * below):
+            return (size,)
+        else:  # it overshot, so go half of the way to it at the most
+            above = min(above, size - 1, math.isqrt(below * size) + 1)
+            break
+    growth = trend.growth_to(aim_ns, below)
+    if profile and below < profile.size[0] and not trend.exponent(below):
+        growth = profile.size[0] * aim_ns / max(1, profile.window_ns) / below
     else:
-        return None
-    return None if chosen == current else (chosen,)
+        growth = min(growth, _LONGEST_STEP)
+    growth = min(growth, _allowed_growth(evidence, bounds, below))
+    if growth < _LEAST_STEP and is_top(evidence, bounds, (below,), 0):
+        return (below,)
+    is_next_safe = evidence.work_at((below + 1,)) <= bounds.too_long_ns
+    chosen = max(below + is_next_safe, int(below * max(growth, _LEAST_STEP**0.5)))
+    return (max(below, min(chosen, above)),)
 
 
-def needs_another_look(evidence: Evidence, wanted_ns: float) -> bool:
-    """A stall or a compilation may have made this size look other than it is."""
-    level = evidence.level
-    if evidence.smallest.window_ns and not level.window_ns:
-        return len(level.trials) < OUTVOTE_A_STALL
-    if _overshot(evidence, wanted_ns) and level.window_ns < _CHEAP_NS:
-        return len(level.trials) < OUTVOTE_A_STALL
-    is_odd = level.trials[0].overran or _overshot(evidence, wanted_ns) or is_too_long(evidence)
-    return is_odd and len(level.trials) < 2
-
-
-def _headroom(evidence: Evidence, wanted_ns: float) -> float:
-    """Every trial pays for long work's headroom, so it gets only what its unevenness calls for."""
-    level = evidence.level
-    if wanted_ns < _CHEAP_NS or level.window_ns < wanted_ns / _WELL_PREDICTED:
-        return HEADROOM
-    if len(level.spans) < OUTVOTE_A_STALL:
-        return min(HEADROOM, _LEAST_STEP + trend.surprise(evidence))
-    return min(HEADROOM, _LEAST_STEP + DEVIATIONS * level.jitter)
-
-
-def _may_grow(evidence: Evidence) -> bool:
-    return evidence.size < evidence.limits.largest and bool(evidence.level.window_ns)
-
-
-def _grow(evidence: Evidence, aim_ns: float, profile: Calibration | None) -> int:
-    (current,), (largest,) = evidence.size, evidence.limits.largest
-    exponents = trend.exponents(evidence)
-    steepest = max(exponents, default=None)
-    growth = _allowed_growth(evidence, steepest, STEEPEST)
-    if growth < _least_step(evidence):
-        return current
-    # Falling short costs another trial, so only the step's safety goes by the steepest estimate.
-    wanted = trend.predict(evidence, aim_ns, min(exponents, default=1))
-    scaled = math.ceil(profile.size[0] * aim_ns / max(1, profile.window_ns)) if profile else 0
-    if evidence.level is evidence.smallest and scaled > current:
-        wanted = scaled
-    elif not exponents:
-        wanted = min(wanted, max(current * BLIND_STEP, scaled))
-    if profile and current < profile.size[0]:
-        known = _allowed_growth(evidence, steepest, _STEEPEST_IF_RUN_BEFORE)
-        growth = max(growth, min(known, _RUN_BEFORE * profile.size[0] / current))
-    one_more = safe_growth(evidence, evidence.size, steepest or 1) * current >= current + 1
-    safe = max(int(current * growth), current + one_more)
-    wanted = min(max(wanted, math.ceil(current * _LEAST_STEP)), largest)
-    # A step that is only on the way need go no further than the last one can start from.
-    if exponents and HEADROOM * current < wanted // _LAST_STEP < safe < wanted:
-        return wanted // _LAST_STEP
-    return min(wanted, safe)
-
-
-def _least_step(evidence: Evidence) -> float:
-    run = evidence.tally.run
-    if run and run[-1].request.at_limit and not evidence.is_mostly_overhead:
-        return _LEAST_STEP_FROM_THE_LIMIT
-    # Back up towards a size that was too long, a few lucky trials must not be enough.
-    has_shrunk = evidence.size < max(evidence.levels)
-    return max(_LEAST_STEP, math.exp(has_shrunk * safe_steps.allowed_jitter(evidence)))
-
-
-def _allowed_growth(evidence: Evidence, exponent: float | None, steepest: float) -> float:
-    level, growth = evidence.level, safe_steps.next_growth(evidence, exponent, steepest)
-    if level.window_ns:
+def _allowed_growth(evidence: Evidence, bounds: Bounds, size: int) -> float:
+    """A measured exponent allows a longer step, but the work may yet turn steeper."""
+    growth, works = safe_growth(evidence, bounds, (size,)), evidence.works
+    if not (exponent := works.exponent(size)):
         return growth
-    # Enough to tell a launch that blocks, and no more.
-    bought = max(1.0, level.span_ns - evidence.smallest.span_ns)
-    return 1.0 if bought >= _BLOCKED_NS else min(growth, HEADROOM * _BLOCKED_NS / bought)
+    # This size's few trials may have been quick by luck, so the sizes before it have a say.
+    nearest = [each for each in works.sizes if each <= size][-OUTVOTE_A_STALL:]
+    scaled = median((evidence.work_at((n,)) - works.overhead_ns) * size / n for n in nearest)
+    room = (bounds.ceiling_ns - works.overhead_ns) / max(1, works.bought(size), scaled)
+    return float(min(2 * growth, max(0, room) ** (1 / exponent)))
 
 
-def _overshot(evidence: Evidence, wanted_ns: float) -> bool:
-    """Never at a size that has been slow, since the fault may need that size."""
-    level = evidence.level
-    in_use = level.subjects or any(each.standing == SLOW for each in level.trials)
-    return level.window_ns > _OVERSHOOT * HEADROOM * wanted_ns > 0 and not in_use
-
-
-def _retreats(evidence: Evidence) -> int:
-    sizes = [each.request.size for each in evidence.trials if each.request.phase == CALIBRATION]
-    return sum(after < before for before, after in zip(sizes, sizes[1:]))
+def safe_growth(evidence: Evidence, bounds: Bounds, size: Size) -> float:
+    """The factor by which a measured size can grow, if its work is as steep as any."""
+    level, smallest = evidence.levels[size], evidence.limits.smallest
+    work = sized = evidence.work_ns(level)
+    if len(size) == 1 and size != smallest and level.is_measured and evidence.smallest.is_measured:
+        added = max(0.0, work - evidence.work_ns(evidence.smallest)) + evidence.noise_ns
+        sized = min(work, added * size[0] / (size[0] - smallest[0]))
+    growth = max(0.1, 1 + (bounds.ceiling_ns - work) / sized) ** (1 / STEEPEST)
+    if size == smallest or not level.is_measured:
+        # Its launch may be set-up, or may hide the work. Doubling is the way to find out.
+        growth = min(growth, max(2, (bounds.ceiling_ns / max(1, level.span_ns)) ** (1 / STEEPEST)))
+    return float(growth)

@@ -1,57 +1,72 @@
-"""How the work's duration follows its size, by the sizes tried so far."""
+"""How a duration follows the size along one knob: an overhead, plus a power of the size."""
 
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from statistics import median_high
 
-from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import OUTVOTE_A_STALL
 
-BLIND_STEP = 16  # while the size has had no visible effect
-DEVIATIONS = 2  # of jitter, that a plan allows for
-
-_LEAST_NOISE = 0.03  # of the smallest size's duration
+_UNSEEN = 0.25  # of the smallest size's duration, that a size may add unnoticed
 _CLEAR_OF_NOISE = 4  # times the noise; less work than this gives no slope
 
 
-def predict(evidence: Evidence, aim_ns: float, exponent: float) -> int:
-    """The size whose window should be `aim_ns`."""
-    (current,), (smallest,) = evidence.size, evidence.limits.smallest
-    window, fixed = evidence.level.window_ns, evidence.smallest.window_ns
-    if current == smallest:
-        return math.ceil(current * max(2, aim_ns / max(window, 1)))
-    if window <= fixed:
-        return current * BLIND_STEP
-    scale = (max(0, aim_ns - fixed) / (window - fixed)) ** (1 / exponent)
-    return smallest + max(1, math.ceil((current - smallest) * scale))
+class Trend:
+    def __init__(
+        self, samples: Mapping[int, Sequence[float]], noise_ns: float, unit_ns: float
+    ) -> None:
+        """`samples` has each size's typical duration, and then the duration of each trial.
 
+        `unit_ns` is what a unit of size is taken to add, until larger sizes have shown it.
+        """
+        self.sizes, self._noise_ns = sorted(samples), noise_ns
+        self.durations = {size: each[0] for size, each in samples.items()}
+        smallest, *larger = self.sizes
+        # No size is longer than a larger one, except by a stall.
+        longest = math.inf
+        for size in reversed(larger):
+            if self.durations[size]:
+                self.durations[size] = longest = min(longest, self.durations[size])
+        # Nor may a stall pass for what the size bought, so this goes by the quickest trials.
+        fixed = self.durations[smallest]
+        added = {size: max(0.0, min(samples[size]) - fixed) for size in larger}
+        slopes = [added[size] / (size - smallest) for size in larger]
+        if sum(len(samples[size]) - 1 for size in larger) < OUTVOTE_A_STALL:
+            slopes.append(unit_ns)
+        self.overhead_ns = max(0.0, fixed - min(slopes) * smallest)
+        # The least that it can be, if jitter hides what the sizes near the smallest added.
+        steepest = [max(added[size], _UNSEEN * fixed) / (size - smallest) for size in larger]
+        self.least_overhead_ns = max(0.0, fixed - min(steepest, default=math.inf) * smallest)
 
-def exponents(evidence: Evidence) -> list[float]:
-    """How steeply duration grew from smaller sizes, once two stand clear of the overhead."""
-    (current,), fixed = evidence.size, evidence.smallest.span_ns
-    work, slopes = evidence.level.span_ns - fixed, []
-    clear = min(evidence.span_ns(evidence.smallest), _CLEAR_OF_NOISE * noise(evidence))
-    for (size,), level in sorted(evidence.levels.items(), key=lambda item: item[0]):
-        # A stall at the lower size would flatten the slope, so its quickest trial stands for it.
-        lower = min(level.spans, default=0) - fixed
-        if 2 * size <= current and work > lower > clear:
-            slopes += [math.log(work / lower, current / size)] * min(len(level.spans), 2)
-    return [max(1.0, each) for each in slopes[-OUTVOTE_A_STALL:]] if len(slopes) > 1 else []
+    def at(self, size: int) -> float:
+        """By the nearest size below it that was measured."""
+        anchor = self.sizes[bisect_right(self.sizes, size) - 1]
+        exponent = self.exponent(anchor) or 1
+        fixed = self.overhead_ns if len(self.sizes) > 1 else 0.0  # one size cannot tell it apart
+        bought = max(0.0, self.durations[anchor] - fixed)
+        return self.durations[anchor] + bought * ((size / anchor) ** exponent - 1)
 
+    def bought(self, size: int) -> float:
+        return self.durations[size] - self.overhead_ns
 
-def surprise(evidence: Evidence) -> float:
-    """The share by which the size before this one would have mispredicted its window."""
-    (current,), (smallest,) = evidence.size, evidence.limits.smallest
-    before = max((size for (size,) in evidence.levels if smallest < size < current), default=0)
-    if not before:
-        return math.inf
-    fixed = evidence.smallest.window_ns
-    bought = evidence.levels[before,].window_ns - fixed
-    predicted = fixed + bought * (current - smallest) / (before - smallest)
-    return abs(predicted / evidence.level.window_ns - 1)
+    def growth_to(self, aim_ns: float, anchor: int) -> float:
+        """The factor on a measured size that should make it last so long."""
+        duration = self.durations[anchor]
+        if anchor == self.sizes[0]:
+            return max(2, aim_ns / max(1, duration))
+        if self.bought(anchor) <= self._noise_ns:
+            return math.inf
+        scale = max(0, aim_ns - self.overhead_ns) / self.bought(anchor)
+        return float(scale ** (1 / (self.exponent(anchor) or 1)))
 
-
-def noise(evidence: Evidence) -> float:
-    """By how much the smallest size's duration varies."""
-    smallest = evidence.smallest
-    return smallest.span_ns * max(_LEAST_NOISE, DEVIATIONS * smallest.jitter) + 1
+    def exponent(self, anchor: int) -> float | None:
+        """How steeply it grew on the way to a measured size. None until that can be told."""
+        clear = min(self.durations[self.sizes[0]], _CLEAR_OF_NOISE * self._noise_ns)
+        lower = [each for each in self.sizes if 2 * each <= anchor and self.bought(each) > clear]
+        slopes = [
+            math.log(max(1, self.bought(anchor) / self.bought(each)), anchor / each)
+            for each in lower[-OUTVOTE_A_STALL:]
+        ]
+        return max(1.0, median_high(slopes)) if slopes else None

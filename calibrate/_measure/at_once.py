@@ -17,10 +17,9 @@ from calibrate._measure.call import is_coroutine_function
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.function_runs import Function, Run, RunTimer
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.stand_in import sleep_as_a_control
 from calibrate._measure.turns import Turns
 from calibrate._model.measurements import Pair
-from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND, Request
+from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, EACH, FIRST, SECOND, Request
 from calibrate._support.clock import clock
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
@@ -42,14 +41,17 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     began, runs = clock(), dict.fromkeys((COLD, FIRST, SECOND, BOTH), Run(()))
     if not habits.extremes or max(habits.extremes) >= len(functions):
         names = names if names[0] not in (FIRST, SECOND) else (COLD, *names)
+    between: list[Run] = []
     for name in names:
+        if name == EACH:
+            runs[FIRST], *between, runs[SECOND] = yield from timer.each(request.reads)
+            continue
         if name in (FIRST, SECOND):
             runs[name] = yield from timer.alone(habits.extremes[name == SECOND])
             continue
         if request.witness_ns and name != COLD:
             turns.look_after(request.witness_ns)
         runs[BOTH if name == BOTH_REVERSED else name] = yield from timer.all()
-    slept = yield from sleep_as_a_control(attempt)
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
         queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
@@ -60,7 +62,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
         alone_queued_ns=max(runs[FIRST].queued_ns, runs[SECOND].queued_ns),
         functions=len(functions),
         on_time=first_wave([*runs[BOTH].ends.values()], request),
-        stand_in_ns=slept,
+        others_ns=sum(each.took_ns for each in between),
     )
     attempt.end_timing()
     if timer.results is None:  # the caller is owed them, whatever the trial timed
@@ -73,7 +75,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
 def first_wave(ends_ns: Sequence[int], request: Request) -> int:
     """How many ended on time. The first to end corrects a time alone that the host inflated."""
     due = min(request.own_ns, min(ends_ns, default=0) + request.spread_ns)
-    return sum(each <= due + request.tolerance_ns for each in ends_ns)
+    return sum(each <= due + request.window_ns / 2 for each in ends_ns)
 
 
 def _rivals_for_a_core(attempt: Attempt, timer: RunTimer) -> Pauses[int]:

@@ -147,7 +147,7 @@ class Attempt:
         deadline, setting = self.deadline(), self.setting
         setting.watchdog.allow_until(deadline)
         work, is_async = setting.claim.words.work, bool(self.event_loop)
-        drain = Drain(handle, setting.limits, deadline, work, is_async=is_async)
+        drain = Drain(handle, setting.limits, self._overdue_ns, deadline, work, is_async=is_async)
         self._drains = [*(each for each in self._drains if not each.tried), drain]
         return drain
 
@@ -205,8 +205,11 @@ class Attempt:
     def deadline(self) -> float:
         # Work that keeps to its plan is drained even if the check's time runs out meanwhile.
         setting = self.setting
-        overdue = clock() + OVERDUE * setting.limits.max_window_ns
-        return max(setting.began + setting.time_left_ns, overdue)
+        return max(setting.began + setting.time_left_ns, clock() + self._overdue_ns)
+
+    @property
+    def _overdue_ns(self) -> float:
+        return OVERDUE * max(self.setting.limits.max_window_ns, self.request.window_ns)
 
 
 def _undo(steps: Undoing) -> None:

@@ -16,11 +16,11 @@ from typing import Any
 
 from calibrate._measure import stand_in
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.call import run_to_its_end
 from calibrate._measure.event_loops import EventLoop
 from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
-from calibrate._model.request import WARM_UP
+from calibrate._model.measurements import Beats
+from calibrate._model.request import WARM_UP, Request
 from calibrate._model.units import MS, US
 from calibrate._process import stack
 from calibrate._support.clock import clock
@@ -36,24 +36,29 @@ def watch_the_loop(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]
     __tracebackhide__ = True
     yield from attempt.become_async()
     attempt.begin()
+    return (yield from stand_in.watched(attempt, function, _watch))
+
+
+def _watch(attempt: Attempt, request: Request, call: Pauses[Any]) -> Pauses[tuple[Beats, Any]]:
+    __tracebackhide__ = True
     assert attempt.event_loop
-    stand_in.crowd_if_asked(attempt)
-    pulse = _Pulse(attempt, attempt.event_loop)
+    stand_in.crowd_if_asked(attempt, request)
+    pulse = _Pulse(attempt, attempt.event_loop, _Witness(attempt, request))
     if not pulse.witness.patience_ns:  # a look at the stack needs a longer turn
         attempt.switch_every(_SWITCH_NS)
     pulse.start()
-    result = yield from stand_in.watched(attempt, function)
+    result = yield from call
     pulse.end()
-    seen = pulse.gaps.measurement(attempt.setting.began)
-    attempt.deliver(replace(seen, remark=pulse.witness.remark))
-    return (yield from run_to_its_end(attempt, function)) if attempt.request.idle else result
+    attempt.end_timing()
+    began = pulse.gaps.began if request.is_stand_in else attempt.setting.began
+    return replace(pulse.gaps.measurement(began), remark=pulse.witness.remark), result
 
 
 class _Pulse:
     """The thread naps, queues a beat on the loop, and waits until that has run."""
 
-    def __init__(self, attempt: Attempt, loop: EventLoop) -> None:
-        self._attempt, self._loop, self.witness = attempt, loop, _Witness(attempt)
+    def __init__(self, attempt: Attempt, loop: EventLoop, witness: _Witness) -> None:
+        self._attempt, self._loop, self.witness = attempt, loop, witness
         self._answered = threading.Semaphore(0)
         self._thread = BeatingThread(self._ask)
         attempt.while_timing += [self._thread.stop, self._let_go]
@@ -104,9 +109,8 @@ class _Pulse:
 class _Witness:
     """Where the plan wants it, the beating thread looks at the loop when a beat is late."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self.remark = ""
-        self._attempt, request = attempt, attempt.request
+    def __init__(self, attempt: Attempt, request: Request) -> None:
+        self.remark, self._attempt = "", attempt
         self.patience_ns = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns
         self.seconds_between_looks = self.patience_ns / _LOOKS / 1e9 or None
         self._seen: stack.Lines = []

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 
 from calibrate._measure.pauses import Pauses, poll
-from calibrate._model.limits import OVERDUE, Limits
+from calibrate._model.limits import Limits
 from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._process.patches import unseen_by_loop_guards
@@ -28,12 +28,19 @@ class Undrained(Exception):
 
 class Drain:
     def __init__(
-        self, handle: Handle, limits: Limits, deadline: float, work: str, *, is_async: bool
+        self,
+        handle: Handle,
+        limits: Limits,
+        overdue_ns: float,
+        deadline: float,
+        work: str,
+        *,
+        is_async: bool,
     ) -> None:
         self.wait_ns = 0  # what the final `wait` cost
         self._handle, self._limits, self._is_async = handle, limits, is_async
         self._began, self._deadline, self._work = clock(), deadline, work
-        self._longest_ns = OVERDUE * limits.max_window_ns
+        self._longest_ns = overdue_ns
         self.tried = False
 
     def until(self, condition: Callable[[], object]) -> Pauses[None]:

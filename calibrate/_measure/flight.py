@@ -48,7 +48,7 @@ class Flight:
         self._pending = False
         self._workers = attempt.setting.workers
         is_long = not self._request.idle and self._request.window_ns >= _WORTH_WATCHING_NS
-        self._is_watching = is_long and attempt.queue.is_known and not self._gate
+        self._is_watching = is_long and attempt.queue.is_known
         self._cpu_clock = time.thread_time_ns if self._is_watching else int  # int() is 0
 
     def lead(self) -> Pauses[None]:
@@ -133,6 +133,13 @@ class Flight:
             summary = "The successor was pending before the read, and cancelled after it."
             raise Undrained(ended_by_read(summary, (1, 0, COUNT))) from None
 
+    def _queued_after(self, read: OneRead, remaining_ns: int) -> int:
+        """The work must get a core to tell of its end, and then we must get one to hear of it."""
+        ours = (self._attempt.queue.within(read.took_ns + remaining_ns) or 0) - (
+            read.queued_ns or 0
+        )
+        return max(0, ours) + self._workers.queued_within(remaining_ns)
+
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
         """Drain the successor, and deliver the figures of `read`, the slowest of `reads`."""
         __tracebackhide__ = True
@@ -141,12 +148,13 @@ class Flight:
         if gate:
             gate.open()
         yield from self._drain_after(read)
+        remaining = self._drain.wait_ns if idle else clock() - read.ended
         seen = Read(
             set_up_ns=self.launched - attempt.setting.began,
             queued_ns=read.queued_ns,
             lead_ns=self._request.lead_ns + self._overslept if idle else read.began - self.launched,
             read_ns=read.took_ns,
-            remaining_ns=self._drain.wait_ns if idle else clock() - read.ended,
+            remaining_ns=remaining,
             pending_before=read.pending_before,
             pending_after=read.pending_after,
             overslept_ns=self._overslept,
@@ -157,6 +165,7 @@ class Flight:
             times_preempted=read.times_preempted,
             cpu_ns=read.cpu_ns,
             work_queued_ns=read.work_queued_ns,
+            drain_queued_ns=self._queued_after(read, remaining) if self._is_watching else 0,
             work_queued_share=self._workers.end() if self._is_watching else 0.0,
         )
         is_pilot = self._request.phase == CALIBRATION and self._drained >= _WORTH_WATCHING_NS / 2

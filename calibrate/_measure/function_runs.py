@@ -101,6 +101,15 @@ class RunTimer:
             self._alone[key] = yield from self._run_fully([index])
         return self._alone[key]
 
+    def each(self, count: int) -> Pauses[list[Run]]:
+        """So many functions alone, the quickest first. The two extremes are among them."""
+        __tracebackhide__ = True
+        indexes = [*dict.fromkeys([*self._habits.extremes, *range(len(self._functions))])]
+        runs = []
+        for index in indexes[: max(2, count)]:
+            runs.append((yield from self._run_fully([index])))
+        return sorted(runs, key=lambda run: run.took_ns)
+
     def _run(self, indexes: Sequence[int]) -> Pauses[Run]:
         __tracebackhide__ = True
         attempt, in_tasks = self._attempt, self._habits.in_tasks

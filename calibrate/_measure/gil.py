@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -10,10 +11,11 @@ from typing import Any
 
 from calibrate._measure import stand_in
 from calibrate._measure.attempt import Attempt
-from calibrate._measure.call import is_coroutine_function, run_to_its_end
+from calibrate._measure.call import is_coroutine_function
 from calibrate._measure.heartbeat import PERIOD_NS, BeatingThread, Gaps
 from calibrate._measure.pauses import Pauses
-from calibrate._model.request import WARM_UP
+from calibrate._model.measurements import Beats
+from calibrate._model.request import WARM_UP, Request
 from calibrate._model.units import MS
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._support.clock import clock
@@ -30,30 +32,33 @@ def watch_the_gil(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
     if is_coroutine_function(function):
         yield from attempt.become_async()
     attempt.begin()
-    request = attempt.request
-    patient = max(_PATIENT_NS, round(_PATIENT_BOUNDS * attempt.setting.claim.innocent_ns))
+    return (yield from stand_in.watched(attempt, function, _watch))
+
+
+def _watch(attempt: Attempt, request: Request, call: Pauses[Any]) -> Pauses[tuple[Beats, Any]]:
+    __tracebackhide__ = True
+    patient = max(_PATIENT_NS, round(_PATIENT_BOUNDS * (attempt.setting.limits.within_ns or 0)))
     interval = _FIRST_CALL_NS if request.phase == WARM_UP else request.witness_ns or patient
-    stand_in.crowd_if_asked(attempt)
-    gaps = _Watcher(attempt, interval).gaps
+    stand_in.crowd_if_asked(attempt, request)
+    gaps = _Watcher(attempt, math.inf if request.is_stand_in else interval).gaps
     attempt.switch_every(interval)
 
     gaps.start([attempt.queue], attempt.queue)
     try:
-        result = yield from stand_in.watched(attempt, function)
+        result = yield from call
     finally:
         gaps.end()
     attempt.end_timing()  # the thread counts the last gap, since only it can tell why it was late
-    seen = gaps.measurement(attempt.setting.began)
+    seen = gaps.measurement(gaps.began if request.is_stand_in else attempt.setting.began)
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         seen = replace(seen, can_be_held=False, remark="This Python has no GIL.")
-    attempt.deliver(seen)
-    return (yield from run_to_its_end(attempt, function)) if request.idle else result
+    return seen, result
 
 
 class _Watcher:
     @unseen_by_loop_guards()
-    def __init__(self, attempt: Attempt, interval_ns: int) -> None:
-        self._attempt, self._interval_ns = attempt, interval_ns
+    def __init__(self, attempt: Attempt, look_after_ns: float) -> None:
+        self._attempt, self._look_after_ns = attempt, look_after_ns
         self._thread, self._is_beating = BeatingThread(self._watch), threading.Event()
         attempt.while_timing.append(self._thread.stop)
         self._thread.prepare()
@@ -68,7 +73,7 @@ class _Watcher:
             gaps.due = clock() + PERIOD_NS
             only_slept = thread.nap_until(gaps.due)
         while not (gaps.ended or thread.is_stopped):
-            if gaps.beat(only_slept=only_slept) and gaps.longest.length_ns >= self._interval_ns:
+            if gaps.beat(only_slept=only_slept) and gaps.longest.length_ns >= self._look_after_ns:
                 self._attempt.lines = self._attempt.place.running()
             # A nap of its own length, so that the call is sure to get the GIL in between.
             only_slept = thread.nap_until(clock() + PERIOD_NS)

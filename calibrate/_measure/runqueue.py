@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 import sys
 import threading
 from contextlib import closing, suppress
 
+from calibrate._device.processor import read_text
+from calibrate._model.units import MS
+from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.host import SUCCESSOR_THREAD
 from calibrate._support.clock import clock
 
+_TICK_NS = 10 * MS
 _LINE_BYTES = 96
 _MOST_THREADS = 16  # each costs a few microseconds at every look
 
@@ -79,3 +84,10 @@ class RunQueue:
         file, self._file = self._file, None
         if file is not None:
             os.close(file)
+
+
+@unseen_by_loop_guards()
+def stolen_by_core() -> list[int]:
+    """How long a hypervisor has kept each core from this machine, in steps of 10 ms."""
+    ticks = re.findall(r"^cpu\d+(?: \d+){7} (\d+)", read_text("/proc/stat"), re.M)
+    return [int(each) * _TICK_NS for each in ticks]

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import run_to_its_end
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
+from calibrate._measure.runqueue import stolen_by_core
+from calibrate._model.limits import OVERDUE
+from calibrate._model.measurements import Beats, Measurement
+from calibrate._model.request import Request
 from calibrate._model.units import MS, US
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import in_background
@@ -18,25 +25,50 @@ from calibrate._support.clock import clock
 _AROUND_A_FAULT_NS = 1 * MS  # so that it falls among the beats, as a real one does
 _LONGEST_TURN_NS = 100 * US  # of a spin; in a longer one the thread was not running
 
+Heartbeat = Callable[[Attempt, Request, Pauses[Any]], Pauses[tuple[Beats, Any]]]
 
-def watched(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
-    """The call, or what stands in for it."""
+
+def after_the_call(
+    attempt: Attempt, measure: Callable[[Request], Pauses[Measurement]]
+) -> Pauses[tuple[Measurement, ...]]:
+    """Measures each stand-in that was planned for this turn."""
     __tracebackhide__ = True
-    request = attempt.request
-    if not request.idle:
-        return (yield from run_to_its_end(attempt, function))
-    if request.planted_ns:
-        around = max(_AROUND_A_FAULT_NS, (request.lead_ns - request.planted_ns) / 2)
-        yield around / 1e9
-        spin_for(request.planted_ns)
-        yield around / 1e9
-    else:
-        yield request.lead_ns / 1e9
-    return None
+    found = []
+    for request in attempt.request.stand_ins:
+        length = request.sleep_ns + request.planted_ns
+        attempt.setting.watchdog.allow_until(clock() + OVERDUE * length)
+        found.append((yield from measure(request)))
+    return tuple(found)
 
 
-def crowd_if_asked(attempt: Attempt) -> None:
-    if attempt.request.crowded:
+def watched(attempt: Attempt, function: Callable[[], Any], watch: Heartbeat) -> Pauses[Any]:
+    """Measures the call beside a heartbeat, and then its stand-ins. Gives the call's result."""
+    __tracebackhide__ = True
+    before = stolen_by_core()
+    seen, result = yield from watch(attempt, attempt.request, run_to_its_end(attempt, function))
+    stolen = max((now - was for now, was in zip(stolen_by_core(), before)), default=0)
+
+    def measure(request: Request) -> Pauses[Beats]:
+        return (yield from watch(attempt, request, _beside_a_heartbeat(request)))[0]
+
+    stand_ins = yield from after_the_call(attempt, measure)
+    attempt.deliver(replace(seen, stolen_ns=stolen, stand_ins=stand_ins))
+    return result
+
+
+def _beside_a_heartbeat(request: Request) -> Pauses[None]:
+    """A sleep. Any planted fault is in its middle, and the briefest of holds at its end."""
+    around = max(_AROUND_A_FAULT_NS, (request.sleep_ns - request.planted_ns) / 2)
+    yield around / 1e9
+    spin_for(request.planted_ns)
+    yield around / 1e9
+    # A call may harmlessly hold on through a brief sleep, which a host's late timers make long.
+    if sys.platform != "win32" and not request.tolerance_ns:
+        ctypes.PyDLL(None).usleep(1)
+
+
+def crowd_if_asked(attempt: Attempt, request: Request) -> None:
+    if request.crowded:
         attempt.while_timing.append(start_computing())
 
 
@@ -48,18 +80,15 @@ def spin_for(duration_ns: int) -> None:
         duration_ns, before = duration_ns - min(now - before, _LONGEST_TURN_NS), now
 
 
-def sleep_as_a_control(attempt: Attempt) -> Pauses[int]:
-    """How long the request's sleep took. On a thread, since many calls wait for one to wake."""
-    if not (sleep_ns := attempt.request.sleep_ns):
-        return 0
-    began = clock()
+def in_place_of_a_timed_call(attempt: Attempt, request: Request) -> Pauses[None]:
+    """A planted spin, or a sleep. That is on a thread, since many calls wait for one to wake."""
+    spin_for(request.planted_ns)
     with unseen_by_loop_guards():
-        sleeping = in_background(lambda: time.sleep(sleep_ns / 1e9))
-    if attempt.event_loop:
+        sleeping = in_background(lambda: time.sleep(request.sleep_ns / 1e9))
+    if attempt.event_loop and not attempt.cancellation:
         try:
-            yield sleep_ns / 1e9
+            yield request.sleep_ns / 1e9
         except attempt.event_loop.cancelled as error:  # by a timeout around the measurement
             attempt.cancellation = error
     with unseen_by_loop_guards():
         sleeping.result()
-    return clock() - began

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from calibrate._measure import pauses, stand_in
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import is_coroutine_function, run_to_its_end
 from calibrate._measure.culprits import Witness
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
+from calibrate._measure.runqueue import RunQueue
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import TimedCall
+from calibrate._model.request import Request
 from calibrate._process.state import QUICK_TURNS_NS
 from calibrate._support.clock import clock
+
+T = TypeVar("T")
 
 _FATAL = (KeyboardInterrupt, GeneratorExit, UsageError)
 
@@ -47,36 +52,35 @@ def _measure(
     others, led_from = setting.workers.queues(), clock()
     yield from _lead(attempt)
     witness = witness_kind(attempt) if request.witness_ns else None
-
-    queued_before = [queue.total_ns() for queue in others]
-    attempt.queue.mark()
-    cpu, began = time.process_time_ns(), clock()
-    ending = yield from _call(attempt, function)
-    took, cpu = clock() - began, time.process_time_ns() - cpu
-    queued = attempt.queue.within(took)
-    others_queued = [queue.total_ns() - was for queue, was in zip(others, queued_before)]
+    led = clock() - led_from
+    seen, ending = yield from _timed(attempt, others, _call(attempt, function))
     stack = witness.account() if witness else ""
     setting.habits.is_awaited = bool(attempt.event_loop)
 
-    stand_in_cpu = time.process_time_ns()
-    stand_in.spin_for(request.planted_ns)
-    slept = yield from stand_in.sleep_as_a_control(attempt)
-    stand_in_ns = slept or request.planted_ns
-    seen = TimedCall(
-        set_up_ns=led_from - setting.began,
-        queued_ns=queued,
-        stack=stack,
-        stack_caught=bool(stack),
-        lead_ns=began - led_from,
-        call_ns=took,
-        cpu_ns=cpu,
-        others_queued_ns=min(took, max(others_queued, default=0)),
-        stand_in_ns=stand_in_ns,
-        stand_in_cpu_ns=stand_in_ns and time.process_time_ns() - stand_in_cpu,
-    )
+    def measure(asked: Request) -> Pauses[TimedCall]:
+        sleep = stand_in.in_place_of_a_timed_call(attempt, asked)
+        return (yield from _timed(attempt, others, sleep))[0]
+
+    stand_ins = yield from stand_in.after_the_call(attempt, measure)
     attempt.look_for_workers()
-    attempt.deliver(seen)
+    seen = replace(seen, set_up_ns=led_from - setting.began, lead_ns=led, stand_ins=stand_ins)
+    attempt.deliver(replace(seen, stack=stack, stack_caught=bool(stack)))
     return ending
+
+
+def _timed(
+    attempt: Attempt, others: list[RunQueue], call: Pauses[T]
+) -> Pauses[tuple[TimedCall, T]]:
+    __tracebackhide__ = True
+    queued_before = [queue.total_ns() for queue in others]
+    attempt.queue.mark()
+    cpu, began = time.process_time_ns(), clock()
+    result = yield from call
+    took, cpu = clock() - began, time.process_time_ns() - cpu
+    queued = attempt.queue.within(took)
+    others_queued = [queue.total_ns() - was for queue, was in zip(others, queued_before)]
+    longest = min(took, max(others_queued, default=0))
+    return TimedCall(queued_ns=queued, call_ns=took, cpu_ns=cpu, others_queued_ns=longest), result
 
 
 def _lead(attempt: Attempt) -> Pauses[None]:

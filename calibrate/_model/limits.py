@@ -23,6 +23,11 @@ class Limits:
     calibrate_only: bool = False
     in_seconds: bool = False  # the size is `Trial.seconds`, in milliseconds
     within_ns: float | None = None
+    stretch: float = 1  # times max_window, that an injected delay may grow to dwarf a fixed cost
+
+    @property
+    def longest_ns(self) -> float:
+        return self.stretch * self.max_window_ns
 
 
 @dataclass(frozen=True)

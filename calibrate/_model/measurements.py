@@ -16,6 +16,7 @@ class Measurement:
     stack: str = ""
     stack_caught: bool = False  # if not, `stack` is only the line that took the measurement
     remark: str = ""  # for the report, if this trial is among those that decide
+    stand_ins: tuple[Measurement, ...] = ()  # of those that followed it in the same turn
 
     @property
     def span_ns(self) -> int:
@@ -26,11 +27,15 @@ class Measurement:
         """In JSON's types, without the fields that are at their defaults."""
         kind = type(self)  # a dataclass keeps its defaults
         changed = {key: value for key, value in vars(self).items() if value != getattr(kind, key)}
+        if self.stand_ins:
+            changed["stand_ins"] = [each.encode() for each in self.stand_ins]
         return {"kind": kind.__name__, **changed}
 
     @staticmethod
     def decode(data: Mapping[str, Any]) -> Measurement:
-        return _KINDS[data["kind"]](**{key: data[key] for key in data if key != "kind"})
+        fields = {key: data[key] for key in data if key != "kind"}
+        fields["stand_ins"] = tuple(map(Measurement.decode, data.get("stand_ins", ())))
+        return _KINDS[data["kind"]](**fields)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Read(Measurement):
     cpu_ns: int = 0  # the reading thread's own
     work_queued_ns: int = 0  # of the read, that a thread of the work spent waiting for a core...
     work_queued_share: float = 0.0  # ...and the share of the whole window that one did
+    drain_queued_ns: int = 0  # after the read, that we or the work waited for a core
     reads: int = 0  # if they were repeated, how many overlapped the successor...
     typical_ns: int = 0  # ...their median...
     reading_ns: int = 0  # ...and their sum
@@ -91,6 +97,7 @@ class Beats(Measurement):
     gap_began_ns: int = 0  # from the start of the call
     holder_queued_ns: int = 0  # of the gap, by a thread that may have had the GIL
     absent_ns: int = 0  # the longest gap of all, even if the run queue explains it
+    stolen_ns: int = 0  # the most that a hypervisor took from any one core meanwhile
     can_be_held: bool = True  # false for the GIL of a Python that has none
 
     @property
@@ -100,18 +107,16 @@ class Beats(Measurement):
 
 @dataclass(frozen=True)
 class TimedCall(Measurement):
-    """A call that was given `Trial.seconds`. `queued_ns` is the calling thread's."""
+    """A call that was given `Trial.seconds`, or its stand-in. `queued_ns` is the caller's."""
 
     lead_ns: int = 0
     call_ns: int = 0
     cpu_ns: int = 0  # the whole process's, during the call
     others_queued_ns: int = 0  # the longest that any other thread waited for a core
-    stand_in_ns: int = 0  # after the call: a control's sleep, or a planted spin...
-    stand_in_cpu_ns: int = 0  # ...and the process's CPU time during that
 
     @property
     def span_ns(self) -> int:
-        return self.set_up_ns + self.lead_ns + self.call_ns + self.stand_in_ns
+        return self.set_up_ns + self.lead_ns + self.call_ns
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,7 @@ class Pair(Measurement):
     alone_queued_ns: int = 0  # all threads', in the two runs alone
     functions: int = 0  # how many were given to `at_once`...
     on_time: int = 0  # ...and how many of them ended within the tolerance
-    stand_in_ns: int = 0  # a control's sleep, after the runs
+    others_ns: int = 0  # in a run of each alone, the time of all but those two
 
     @property
     def shorter_ns(self) -> int:
@@ -141,7 +146,7 @@ class Pair(Measurement):
     @property
     def span_ns(self) -> int:
         runs = self.cold_ns + self.first_ns + self.second_ns + self.both_ns
-        return self.set_up_ns + runs + self.stand_in_ns
+        return self.set_up_ns + runs + self.others_ns
 
 
 _KINDS: dict[str, type[Measurement]] = {

@@ -17,6 +17,7 @@ from calibrate._model.units import MS, S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
+_STRETCH = 8  # of the default max_window, which is enough to dwarf half a second
 _LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
 
 SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
@@ -42,11 +43,11 @@ class Keywords(CommonKeywords, total=False):
     gated: bool
 
 
-class PromptKeywords(CommonKeywords, total=False):
+class BoundedKeywords(CommonKeywords, total=False):
     within: Optional[float]
 
 
-class AllKeywords(Keywords, PromptKeywords):
+class AllKeywords(Keywords, BoundedKeywords):
     pass
 
 
@@ -66,7 +67,9 @@ class Options:
     lock: float | Literal[False] | None = None
     watchdog: bool | None = None
     within: float | None = None
-    in_seconds: bool = False  # no keyword: see `sized_in_seconds`
+    # No keywords: see `sized_in_seconds`.
+    in_seconds: bool = False
+    stretch: float = 1
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Options:
@@ -104,14 +107,15 @@ class Options:
             if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
 
-    def sized_in_seconds(self) -> Options:
+    def sized_in_seconds(self, *, is_limit_set: bool) -> Options:
         """For a check whose size is the delay that it injects, in milliseconds."""
         longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)
         if not longest:
             raise UsageError(
                 f"max_window={self.max_window} is under 1 ms, the least that trial.seconds can be."
             )
-        return replace(self, size=(1, longest), in_seconds=True)
+        stretch = 1 if is_limit_set else _STRETCH
+        return replace(self, size=(1, longest), in_seconds=True, stretch=stretch)
 
     @property
     def knobs(self) -> tuple[str, ...] | None:
@@ -136,6 +140,7 @@ class Options:
             gated=bool(self.gated),
             calibrate_only=calibrate_only,
             in_seconds=self.in_seconds,
+            stretch=self.stretch,
             within_ns=self.within and float(self.within) * S,
         )
 

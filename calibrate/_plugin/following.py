@@ -6,7 +6,6 @@ import sys
 from collections.abc import Generator
 from functools import partial
 from typing import TYPE_CHECKING, Any
-from warnings import WarningMessage
 
 import pytest
 
@@ -58,23 +57,12 @@ def _fixtures_checks(item: pytest.Item) -> list[Check]:
     return item.stash[_OVERLAP]._checks if _OVERLAP in item.stash else []
 
 
-def _warn_without_failing(item: pytest.Item, text: str) -> None:
-    """`item.warn` would raise in a suite that makes errors of warnings."""
-    path, line, _ = item.reportinfo()
-    message = WarningMessage(
-        pytest.PytestWarning(text), pytest.PytestWarning, str(path), (line or 0) + 1
-    )
-    arguments = {"when": "runtest", "nodeid": item.nodeid, "location": None}
-    item.ihook.pytest_warning_recorded.call_historic(
-        kwargs={"warning_message": message, **arguments}
-    )
-
-
 class Following:
     def __init__(self, config: pytest.Config, keeper: Keeper) -> None:
         self._keeper = keeper
         self._test = ""
         self._checks: list[Check] = []  # made since this test's set-up began
+        self._made_in_set_up = 0  # of those checks
         self._sent: set[str] = set()
         runner.followers.append(self._follow)
         config.add_cleanup(partial(runner.followers.remove, self._follow))
@@ -88,18 +76,15 @@ class Following:
         self._keeper.add([entry_for(report, rank, self._test)])
 
     def _reports(self, item: pytest.Item) -> list[Report]:
-        # One made without the fixture and never begun may be meant for a later test.
-        owed = _fixtures_checks(item)
+        # One that another fixture made, and that never began, may be meant for a later test.
+        owed = [*_fixtures_checks(item), *self._checks[self._made_in_set_up :]]
         return [each.report for each in self._checks if each._iterated or each in owed]
 
     def require_complete(self, item: pytest.Item) -> None:
-        """A check made without the fixture may be stepped by hand, and stopped on purpose."""
         __tracebackhide__ = True
-        if any(each.report.verdict == INCOMPLETE for each in _fixtures_checks(item)):
-            pytest.fail(_UNFINISHED, pytrace=False)
         reports = self._reports(item)
         if any(report.verdict == INCOMPLETE for report in reports):
-            _warn_without_failing(item, _UNFINISHED)
+            pytest.fail(_UNFINISHED, pytrace=False)
         if _OVERLAP in item.stash and not reports:
             unused = "This test asks for `overlap`, but makes no check with it."
             item.warn(pytest.PytestWarning(unused))
@@ -115,12 +100,14 @@ class Following:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, Any, None]:
         self._test, self._checks, self._sent = _test_name(item), [], set()
+        self._made_in_set_up = sys.maxsize
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:
         """A rerun gets the first run's violation again, not a second chance."""
         __tracebackhide__ = True
+        self._made_in_set_up = len(self._checks)
         if outcomes.ESCAPED in item.stash:
             raise item.stash[outcomes.ESCAPED]
 

@@ -39,25 +39,26 @@ class Session:
         when, passed = report.when, getattr(report, "calibrate_passed_itself", report.passed)
         if reason:
             self._uncalibrated.add(report.nodeid)
-            # JUnit XML writes a <failure> for the call phase, and an <error> for any other.
-            report.when = "calibration" if when == "call" else when
         session = cast(pytest.Session, self._plugins.get_plugin("session"))
         failed_before = session.testsfailed
         yield
-        report.when = when
         # pytest fails a test that had passed, here or in xdist's worker, if a subtest failed.
         if reason or (passed and report.nodeid in self._uncalibrated):
             self._calibration_failures += session.testsfailed - failed_before
         if reason and when != "teardown":
-            self._reword_junit_error(report, reason)
+            self._make_a_junit_error(report, reason)
         if report.outcome != "rerun" and (when == "call" or not report.passed):
             self._outcomes[report.nodeid] = report.outcome
 
-    def _reword_junit_error(self, report: Any, reason: str) -> None:
-        """pytest words every such <error> "failed on setup", and has no hook to change that."""
+    def _make_a_junit_error(self, report: Any, reason: str) -> None:
+        """pytest writes a <failure>, or an <error> "on setup", and has no hook to change that."""
         for plugin in self._plugins.get_plugins():
             if type(plugin).__name__ == "LogXML":
-                plugin.node_reporter(report).nodes[-1].set("message", reason)
+                nodes = plugin.node_reporter(report).nodes
+                node = next(each for each in reversed(nodes) if each.tag in ("failure", "error"))
+                plugin.stats[node.tag] -= 1
+                plugin.stats["error"] += 1
+                node.tag, node.attrib["message"] = "error", reason
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # --stepwise and xdist's --maxfail stop at a failure by raising a subclass.

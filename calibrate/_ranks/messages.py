@@ -46,7 +46,7 @@ class Instruction(NamedTuple):
     time_left_ns: float
 
     def encode(self) -> dict[str, Any]:
-        return {**self._asdict(), "request": self.request and self.request._asdict()}
+        return {**self._asdict(), "request": self.request and self.request.encode()}
 
     @classmethod
     def decode(cls, data: dict[str, Any]) -> Instruction:

@@ -17,11 +17,11 @@ _ROWS = 8
 
 def words_of(data: Data) -> Words:
     # Here, because the plugin imports this module in runs that make no check.
-    from calibrate._claims import CLAIMS, kind_of_claim
+    from calibrate._claims import CLAIMS, claim_named
 
     bounded = bool(data.get("limits", {}).get("within_ns"))
     try:
-        return kind_of_claim(data["claim"], gated=data["gated"], bounded=bounded).words
+        return claim_named(data["claim"], gated=data["gated"], bounded=bounded).words
     except KeyError:  # a later release's claim
         return CLAIMS["does-not-wait"].words
 
@@ -68,13 +68,7 @@ def explain(data: Data) -> str:
 def details(data: Data) -> list[str]:
     lines = []
     if data["verdict"] == "pass":
-        margin = f", margin {ratio(data['margin'])}" if data["margin"] else ""
-        sized = (
-            f"{'Injected' if in_seconds(data) else 'Size'} {size_of(data, data['size'])}{margin}"
-        )
-        how = "Gated" if data["gated"] else sized if data["size"] else "No size"
-        unit = "reads" if words_of(data).suspect == "read" else "trials"
-        lines.append(f"{how}, {data['clean_reads']} clean {unit}.")
+        lines.append(_covered(data))
     if data["cause"]:
         value, threshold = (_figure(data[key], data["unit"]) for key in ("value", "threshold"))
         lines.append(f"Measured {value}, against a threshold of {threshold}.")
@@ -82,6 +76,17 @@ def details(data: Data) -> list[str]:
     lines += [line for note in data["notes"] for line in note.split("\n")]
     lines += [f"Ranks differ in {name}: {how}" for name, how in data["rank_settings"].items()]
     return lines
+
+
+def _covered(data: Data) -> str:
+    """The range that a pass holds over. A file may have only the one size that was tried."""
+    dose = f"{'delays' if in_seconds(data) else 'sizes'} up to {size_of(data, data['size'])}"
+    covered = "work behind a gate" if data["gated"] else dose if data["size"] else "one call"
+    *lower, top = [
+        f"{rung['trials']} at {duration(rung['window_ns'])}" for rung in data.get("rungs", ())
+    ] or [f"{data['clean_reads']} at {duration(data.get('window_ns'))}"]
+    where = f"{', '.join(lower)} and {top}" if lower else top
+    return f"It covers {covered}. Clean trials, by their window: {where}."
 
 
 def _figure(value: float, unit: str) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from calibrate._claims import claim_named
 from calibrate._engine.decide import decide
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.experiment import Experiment
 from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats, Launch, Measurement, Read, TimedCall
@@ -23,6 +24,7 @@ _RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_af
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
     """`request` and `by_rank` hold only what differs from the defaults."""
     request, figures, is_control = trial.request, trial.figures, trial.request.phase == CONTROL
+    is_judged = request.tolerance_ns and not is_control
     asked = {
         key: list(value) if type(value) is tuple else value
         for key, value, default in zip(Request._fields, request, _DEFAULT_REQUEST)
@@ -39,14 +41,14 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
         "window_end": figures.end,
         "delay_ns": round(figures.net_ns),
         "excused_ns": round(figures.excused_ns),
-        "tolerance_ns": None if is_control else trial.tolerance_ns or None,
+        "tolerance_ns": round(figures.tolerance_ns) if is_judged else None,
         "bar_ns": request.bar_ns or None,
         "subject_window_ns": request.window_ns if request.bar_ns and is_control else None,
         "launch_ns": trial.seen.set_up_ns,
         **dict(zip(_RECORDED, _as_recorded(trial))),
         "elapsed_ns": trial.elapsed_ns,
         "request": asked,
-        "by_rank": [_without_stack(seen.encode()) for seen in trial.by_rank],
+        "by_rank": [_stored(seen) for seen in trial.by_rank],
     }
 
 
@@ -60,13 +62,15 @@ def stored_interruption(evidence: Evidence, decision: Decision) -> dict[str, Any
 def replay(report: Mapping[str, Any]) -> Decision | None:
     """What the engine makes of the report's trials. None where they do not end the check."""
     limits = Limits(**_from_json(report["limits"]))
-    evidence = Evidence(claim_named(report["claim"], limits), limits)
+    claim = claim_named(report["claim"], gated=limits.gated, bounded=bool(limits.within_ns))
+    experiment = Experiment(claim, limits)
     for trial in report["observations"]:
         by_rank = tuple(map(Measurement.decode, trial["by_rank"]))
-        evidence.add(_request(trial), by_rank, trial["elapsed_ns"])
+        experiment.add(_request(trial), by_rank, trial["elapsed_ns"])
     if ending := report["interruption"]:
-        evidence.interruption = Decision(**_from_json(ending))
-    return finding if isinstance(finding := decide(evidence), Decision) else None
+        experiment.evidence.interruption = Decision(**_from_json(ending))
+    finding = decide(experiment.claim, experiment.evidence)
+    return finding if isinstance(finding, Decision) else None
 
 
 def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
@@ -83,7 +87,7 @@ def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
     if isinstance(seen, Launch):
         return 0, seen.call_ns, seen.remaining_ns, True, seen.pending_after
     if isinstance(seen, TimedCall):
-        took = seen.stand_in_ns or seen.call_ns
+        took = seen.call_ns
         left = max(0, round(trial.figures.window_ns) - seen.lead_ns - took)
         return seen.lead_ns, took, left, True, bool(left)
     if isinstance(seen, Beats):
@@ -102,8 +106,9 @@ def _request(stored: Mapping[str, Any]) -> Request:
     )
 
 
-def _without_stack(seen: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in seen.items() if key != "stack"}
+def _stored(seen: Measurement) -> dict[str, Any]:
+    """A report has one stack, and each stand-in is a trial of its own there."""
+    return replace(seen, stack="", stand_ins=()).encode()
 
 
 def _as_json(record: Mapping[str, Any]) -> dict[str, Any]:

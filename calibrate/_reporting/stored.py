@@ -49,6 +49,11 @@ class _Trial(Struct):
     bar_ns: Optional[Figure] = None
 
 
+class _Rung(Struct):
+    window_ns: Figure
+    trials: _Count
+
+
 class _Limits(Struct):
     in_seconds: bool = False
     within_ns: Optional[Figure] = None
@@ -84,6 +89,8 @@ class _Check(Struct):
     rank_settings: dict[str, str]
     deciding: list[int]
     observations: list[_Trial]
+    window_ns: Optional[Figure] = None
+    rungs: list[_Rung] = field(default_factory=list)
     limits: _Limits = field(default_factory=_Limits)
 
     def __post_init__(self) -> None:

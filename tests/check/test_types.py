@@ -19,7 +19,7 @@ def helper(trial: calibrate.Trial, check: calibrate.Check) -> None: ...
 
 async def main(overlap: calibrate.Overlap, pool: ThreadPoolExecutor, handle: Any) -> None:
     overlap.is_prompt(size=(1, 2))  # mistake
-    overlap.times_out(within=1)  # mistake
+    overlap.does_not_spin(within=1)  # mistake
     overlap.waits(margn=1)  # mistake
     for trial in (check := overlap.is_prompt(within=0.1)):
         one: int = trial.call(queue.Queue[int]().get, True, trial.seconds)

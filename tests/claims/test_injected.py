@@ -7,7 +7,7 @@ import pytest
 from tests.claims.test_modelled import altered, subject
 from tests.engine.harness import ending, report_of
 from tests.model import MS, US
-from tests.subjects import BoundedStop, Jobs, Stop, Timeout, Wait
+from tests.subjects import BoundedStop, Jobs, Poll, Stop, Timeout, Wait
 
 
 def endings(kind, settings, **limits):
@@ -23,7 +23,10 @@ def endings(kind, settings, **limits):
         ({"share": 0}, "pass"),
         ({"share": 0.05}, "pass"),
         ({"share": 0, "latency": 40 * MS}, "pass"),
-        ({"share": 0, "latency": 300 * MS}, "size-limit"),
+        ({"share": 0, "latency": 300 * MS}, "pass"),
+        ({"share": 0, "latency": 900 * MS}, "pass"),
+        ({"share": 1, "cap": 200 * MS}, "pass"),
+        ({"share": 1, "start": 150 * MS}, "violation"),
         ({"share": 1}, "violation"),
         ({"share": 0.2}, "violation"),
         ({"share": 1, "latency": 300 * MS}, "violation"),
@@ -45,7 +48,8 @@ def test_is_prompt(stop, expected):
         ({"share": 0, "latency": 1500 * MS}, 15, "violation"),
         ({"share": 1}, 15, "violation"),
         ({"share": 0.2}, 15, "violation"),
-        ({"share": 0}, 2000, "size-limit"),
+        ({"share": 0}, 2000, "pass"),
+        ({"share": 0}, 20_000, "size-limit"),
     ],
     ids=str,
 )
@@ -61,7 +65,10 @@ def test_is_prompt_within_a_bound(stop, within, expected):
         ({"factor": 1.04}, "pass"),
         ({"factor": 1, "tick": 15.6 * MS}, "pass"),
         ({"factor": 1, "latency": 50 * MS}, "pass"),
+        ({"factor": 1, "latency": 230 * MS}, "pass"),
         ({"factor": 1, "cap": 100 * MS}, "violation"),
+        ({"factor": 1, "cap": 440 * MS}, "violation"),
+        ({"factor": 0, "latency": 100 * MS}, "violation"),
         ({"factor": 1, "latency": 400 * MS}, "violation"),
         *(({"factor": each}, "violation") for each in (0.001, 0.5, 0.85, 1.15, 5, 1000)),
     ],
@@ -72,10 +79,52 @@ def test_times_out(timeout, expected):
 
 
 @pytest.mark.parametrize(
-    ("factor", "words"), [(0.5, "early, by a factor of 2"), (5, "late, by a factor of 5")]
+    ("factor", "words"), [(0.5, "early, by a factor of (2|1.99)"), (5, "late, by a factor of 5")]
 )
 def test_a_timeout_is_told_its_side_and_factor(factor, words):
-    assert f"{words}:" in str(report_of(subject(Timeout, factor=factor).check()))
+    assert re.search(f"{words}:", str(report_of(subject(Timeout, factor=factor).check())))
+
+
+@pytest.mark.parametrize(
+    ("late", "within", "expected"), [(90, 50, "violation"), (90, 120, "pass"), (400, 500, "pass")]
+)
+def test_within_bounds_the_lateness_of_a_timeout(late, within, expected):
+    assert endings(Timeout, {"factor": 1, "latency": late * MS}, within_ns=within * MS) == {
+        expected
+    }
+
+
+def test_a_timeout_that_is_ignored_for_ten_seconds_is_convicted_in_time():
+    for seed in range(10):
+        check = subject(Timeout, seed, factor=0, latency=10_000 * MS).check()
+        assert ending(check) == "violation"
+        assert check.evidence.trials[-1].elapsed_ns < check.limits.time_limit_ns
+
+
+@pytest.mark.parametrize("is_clipped", [False, True])
+@pytest.mark.parametrize("pause", [20 * MS, 100 * MS])
+def test_a_timeout_that_is_polled_passes(pause, is_clipped):
+    assert endings(Poll, {"faulty": 0, "pause": pause, "is_clipped": is_clipped}) == {"pass"}
+
+
+@pytest.mark.parametrize("pause", [1 * MS, 10 * MS])
+def test_a_back_off_that_overshoots_is_convicted(pause):
+    checks = (subject(Poll, seed, pause=pause).check(replays=False) for seed in range(20))
+    assert {ending(each) for each in checks} == {"violation"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (Stop, {"cap": 60 * MS}),
+        (Wait, {"cap": 60 * MS}),
+        (Timeout, {"factor": 9, "extra": 60 * MS}),
+    ],
+)
+def test_a_fixed_cost_that_the_users_limit_cannot_dwarf_is_not_convicted(kind, settings):
+    checks = [subject(kind, seed, **settings).check(max_window_ns=500 * MS) for seed in range(4)]
+    assert "violation" not in {ending(each) for each in checks}
+    assert max(t.request.size[0] for each in checks for t in each.evidence.trials) <= 500
 
 
 @pytest.mark.parametrize(
@@ -88,7 +137,9 @@ def test_a_timeout_is_told_its_side_and_factor(factor, words):
         ({"share": 0, "tick": int(15.6 * MS)}, "pass"),
         ({"share": 0.3, "tick": int(15.6 * MS)}, "violation"),
         ({"share": 0.15}, "violation"),
-        ({"share": 1, "start": 20 * MS}, "violation"),
+        ({"share": 1, "start": 200 * MS}, "violation"),
+        ({"share": 0.13, "start": 200 * MS}, "violation"),
+        ({"share": 0.08}, "pass"),
         ({"share": 1}, "violation"),
         ({"share": 1, "tick": 10**15}, "instrument-blind"),
         ({"share": 0, "bystander": 0.5}, "host-contention"),
@@ -101,7 +152,8 @@ def test_does_not_spin(wait, expected):
 
 def test_a_spin_that_mostly_queues_for_a_core_is_still_one():
     def crowded(request, seen):
-        return {"cpu_ns": seen.call_ns // 20, "queued_ns": seen.call_ns * 19 // 20}
+        spin = {"cpu_ns": seen.call_ns // 20, "queued_ns": seen.call_ns * 19 // 20}
+        return {} if request.is_stand_in else spin
 
     limits = {"largest": 1000, "in_seconds": True}
     assert ending(altered(subject(Wait), crowded, **limits)) == "violation"
@@ -131,13 +183,21 @@ def test_at_once(jobs, expected):
     assert endings(Jobs, jobs) == {expected}
 
 
+@pytest.mark.parametrize("count", [2, 6, 20])
+@pytest.mark.parametrize("spread", [0.15, 0.5, 1])
+def test_lengths_that_vary_by_themselves_are_never_convicted(count, spread):
+    found = endings(Jobs, {"faulty": 0, "count": count, "spread": spread})
+    assert "violation" not in found
+    assert found == {"pass"} or spread > 0.2
+
+
 def test_functions_that_take_turns_keep_to_max_window():
     check = subject(Jobs, count=100, slots=1).check()
     assert max(each.seen.both_ns for each in check.evidence.trials) <= 1000 * MS
 
 
 def test_a_fixed_cost_of_each_function_that_no_window_dwarfs_accuses_nothing():
-    assert not endings(Jobs, {"count": 200, "slots": 200, "each": 2 * MS}) & {"pass", "violation"}
+    assert "violation" not in endings(Jobs, {"count": 200, "slots": 200, "each": 2 * MS})
 
 
 def test_a_fixed_cost_that_leaves_the_size_no_room_accuses_nothing():

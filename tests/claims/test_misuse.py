@@ -42,7 +42,7 @@ def test_a_wrong_measurement_names_the_right_one(claim, wrong, right):
         ("runs_concurrently", {"size": SIZE, "margin": 3}, "no margin"),
         ("is_prompt", {"size": SIZE}, "trial.seconds"),
         ("times_out", {"gated": True}, "trial.seconds"),
-        ("times_out", {"within": 0.1}, "for is_prompt, releases_gil and does_not_block_loop"),
+        ("does_not_spin", {"within": 0.1}, "for waits, is_prompt, times_out, releases_gil and"),
         ("is_prompt", {"within": 0}, "within must be"),
         ("is_prompt", {"within": "10 ms"}, "within must be"),
         ("does_not_spin", {"max_window": 0.0005}, "under 1 ms"),

@@ -4,7 +4,6 @@ import itertools
 import math
 import random
 from dataclasses import replace
-from statistics import median
 
 import pytest
 
@@ -79,20 +78,46 @@ def test_a_whole_call_may_hold_for_up_to_within(largest, expected):
     assert ending(check) == expected
 
 
+@pytest.mark.parametrize(("within", "expected"), [(None, "pass"), (15 * MS, "violation")])
+def test_a_small_share_of_a_long_call_is_a_fault_only_over_within(within, expected):
+    assert ending(subject(Heartbeat, share=0.06).check(within_ns=within)) == expected
+
+
+def test_a_small_share_of_the_smallest_size_is_no_fixed_cost():
+    assert ending(subject(Heartbeat, share=0.06).check(smallest=300_000, largest=330_000)) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("latency", "stall", "within", "expected"),
+    [
+        (0, 0.5, None, "pass"),
+        (0, 5, None, "size-limit"),
+        (0, 5, 2, "violation"),
+        (0, 5, 8, "pass"),
+        (5, 1, None, "pass"),
+        (1100, 0, None, "pass"),
+        (0, 1100, None, "violation"),
+        (0, 10_000, None, "violation"),
+    ],
+)
+def test_a_call_with_no_dose_lasts_as_long_as_it_lasts(latency, stall, within, expected):
+    model = subject(LoopStall, latency=latency * MS, stall=stall * MS)
+    assert ending(model.check(within_ns=within and within * MS)) == expected
+
+
+def test_a_pass_gives_the_longest_gap():
+    check = subject(LoopStall, stall=7 * MS, faulty=0.3).check()
+    assert "its longest block was 7 ms" in check.decision.summary
+
+
 def test_stalls_do_not_convict_a_hold_that_is_just_within_its_bound():
     def lengthened(request, seen):  # by a stall that falls in the hold, planted or not
-        held = request.planted_ns if request.idle else 27 * MS
+        held = request.planted_ns if request.is_stand_in else 27 * MS
         return {"gap_ns": held + 8 * MS * (chance.random() < 0.3), "call_ns": 50 * MS}
 
     for seed in range(10):
         chance, limits = random.Random(seed), {"sized": False, "largest": 1, "within_ns": 30 * MS}
         assert ending(altered(subject(LoopStall, seed), lengthened, **limits)) != "violation"
-
-
-def test_a_heartbeat_that_misses_a_short_fault_gets_a_longer_window():
-    assert ending(subject(Heartbeat, share=0.3, blur=3 * MS).check()) == "violation"
-    passed = subject(Heartbeat, share=0, blur=3 * MS).check()
-    assert min(each.request.tolerance_ns for each in passed.evidence.tally.run) > 2 * MS
 
 
 def test_a_heartbeat_that_sees_no_fault_passes_nothing():
@@ -111,6 +136,18 @@ def test_planted_faults_that_are_lost_in_queueing_do_not_blame_the_heartbeat(cro
     assert ending(altered(subject(Heartbeat, share=0), crowded)) == expected
 
 
+@pytest.mark.parametrize(("stall", "expected"), [(0, "pass"), (40 * MS, "violation")])
+def test_a_gap_in_which_a_hypervisor_had_the_core_tells_nothing(stall, expected):
+    chance = random.Random(0)
+
+    def stolen(request, seen):
+        is_stolen = chance.random() < 0.3 and not request.is_stand_in
+        return {"gap_ns": 100 * MS, "stolen_ns": 90 * MS} if is_stolen else {}
+
+    limits = {"sized": False, "largest": 1}
+    assert ending(altered(subject(LoopStall, stall=stall), stolen, **limits)) == expected
+
+
 def test_a_gap_that_the_run_queue_explains_accuses_nothing():
     chance = random.Random(0)
 
@@ -123,7 +160,7 @@ def test_a_gap_that_the_run_queue_explains_accuses_nothing():
 
 def test_a_hold_that_hides_in_the_heartbeats_queueing_is_no_pass():
     def on_one_core(request, seen):
-        hides = seen.gap_ns < 4 * MS and not request.idle
+        hides = seen.gap_ns < 4 * MS and not request.is_stand_in
         return {"gap_ns": 0, "absent_ns": seen.gap_ns} if hides else {}
 
     assert ending(altered(subject(Heartbeat, share=0.4), on_one_core)) == "violation"
@@ -134,12 +171,14 @@ def test_a_hold_is_found_though_both_threads_queue_through_most_of_it(share):
     def loaded(request, seen):
         queued = dict.fromkeys(("queued_ns", "holder_queued_ns"), 3 * seen.gap_ns)
         call = {"call_ns": 4 * seen.call_ns, "call_queued_ns": 3 * seen.call_ns}
-        return {} if request.idle else {"gap_ns": 4 * seen.gap_ns, **queued, **call}
+        return {} if request.is_stand_in else {"gap_ns": 4 * seen.gap_ns, **queued, **call}
 
     assert ending(altered(subject(Heartbeat, share=share), loaded)) == "violation"
 
 
-@pytest.mark.parametrize(("largest", "expected"), [(200, "size-limit"), (6000, "violation")])
+@pytest.mark.parametrize(
+    ("largest", "expected"), [(200, "size-limit"), (6000, "size-limit"), (16_000, "violation")]
+)
 def test_a_hold_in_a_call_that_cannot_grow(largest, expected):
     assert ending(subject(Heartbeat, share=1).check(largest=largest)) == expected
 
@@ -155,7 +194,8 @@ def test_a_hold_in_a_call_that_cannot_grow(largest, expected):
         ({"share": 0.9}, {}, "violation"),
         ({"share": 1}, {}, "violation"),
         ({"share": 0.5, "latency": 250 * MS}, {}, "violation"),
-        ({"share": 0, "contention": 300 * MS}, {}, "size-limit"),
+        ({"share": 0, "contention": 300 * MS}, {}, "pass"),
+        ({"share": 0, "contention": 450 * MS}, {}, "pass"),
         ({"share": 0.5}, {"smallest": 9000, "largest": 9000}, "size-limit"),
     ],
     ids=str,
@@ -174,6 +214,7 @@ def test_returns_early_endings(launch, limits, expected):
         ({"share": 0.7}, {}, "violation"),
         ({"share": 1}, {}, "violation"),
         ({"share": 1, "cold": 10 * MS}, {}, "violation"),
+        ({"share": 1, "cold": 100 * MS}, {}, "violation"),
         ({"share": 1, "latency": 250 * MS}, {}, "violation"),
     ],
     ids=str,
@@ -182,11 +223,8 @@ def test_runs_concurrently_endings(pair, limits, expected):
     assert ending(subject(Activities, **pair).check(**limits)) == expected
 
 
-@pytest.mark.parametrize(("cold", "warmed"), [(10 * MS, 20), (0, 3)])
-def test_a_pair_is_warmed_while_that_matters_and_measured_in_every_order(cold, warmed):
-    check = subject(Activities, share=0, cold=cold, noise=0).check()
-    runs = [each.request.runs for each in check.evidence.tally.run]
-    assert [each[0] == "cold" for each in runs[:20]] == [True] * warmed + [False] * (20 - warmed)
+def test_a_pair_is_measured_in_every_order():
+    runs = [each.request.runs for each in subject(Activities, share=0).check().evidence.tally.run]
     assert {each[-3] for each in runs} == {"first", "second", "both", "both-reversed"}
 
 
@@ -229,37 +267,16 @@ def test_two_brief_sleeps_in_turn_that_end_on_one_tick_do_not_overlap(tick):
     assert ending(drive(answer, "runs-concurrently")) == "violation"
 
 
-@pytest.mark.parametrize(("cold", "is_warmed"), [(0, False), (10 * MS, False), (60 * MS, True)])
-def test_a_bet_on_a_pair_is_warmed_only_if_a_cold_start_could_pass_for_the_loss(cold, is_warmed):
-    check = subject(Activities, cold=cold, noise=0).check()
-    assert ending(check) == "violation"
-    bets = [each for each in check.evidence.trials if each.request.chance]
-    assert {COLD in each.request.runs for each in bets} == {is_warmed}
-    controls = [each.figures.delay_ns for each in bets if each.request.phase == "control"]
-    assert median(controls) < 4 * MS
-    shares = [each.figures.delay_ns / each.request.window_ns for each in check.evidence.held]
-    assert median(shares) == pytest.approx(1, abs=0.2)
-
-
 def test_a_pair_whose_fixed_latency_overlaps_says_so():
     text = str(report_of(subject(Activities, latency=250 * MS).check()))
     assert "what the size adds" in text
     assert "what the size adds" not in str(report_of(subject(Activities).check()))
 
 
-def test_only_the_proofs_of_a_call_take_four_times_its_latency():
-    check = subject(Call, share=0, latency=10 * MS, noise=0).check()
-    assert ending(check) == "pass"
-    windows = [each.request.window_ns / (10 * MS) for each in check.evidence.tally.run]
-    assert all(2 <= each < 3 for each in windows[:20])
-    assert [each >= 4 for each in windows[20:]] == [True] * 3
-
-
-def test_a_call_whose_share_hides_behind_its_latency_is_caught_by_the_proofs():
+def test_a_call_whose_share_hides_behind_its_latency_is_caught():
     model = subject(Call, share=0.15, latency=10 * MS, noise=0)
     check = model.check(largest=1 << 22, max_window_ns=3000 * MS)  # room for 15% to reach the bar
     assert ending(check) == "violation"
-    assert {each.standing for each in check.evidence.subjects[:20]} == {"clean"}
 
 
 def repeated(delay_of, seed=0):
@@ -307,43 +324,11 @@ def test_repeated_reads_that_wait(delay_of, expected):
     assert {ending(drive(repeated(delay_of, seed))) for seed in range(8)} == {expected}
 
 
-def test_steady_contention_seldom_breaks_a_run_at_the_works_end():
-    def a_turn_at_the_gil(chance, index, at, left):
-        return 200 * US * chance.lognormvariate(0, 0.1) * (left > 0)
-
-    checks = [drive(repeated(a_turn_at_the_gil, seed)) for seed in range(20)]
-    assert {ending(each) for each in checks} == {"pass"}
-    # The first few trials are slow, until the window has grown.
-    broken = [each.evidence.slow[-1].number > each.evidence.subjects[7].number for each in checks]
-    assert sum(broken) <= 6
-
-
 def test_a_wait_in_the_last_tenth_is_found_beside_contention():
     def both(chance, index, at, left):
         return max(200 * US * (left > 0), left * (left < at / 9))
 
     assert {ending(drive(repeated(both, seed))) for seed in range(8)} == {"violation"}
-
-
-def test_a_bet_on_the_first_of_repeated_reads_makes_one_on_each_side():
-    check = drive(repeated(lambda chance, index, at, left: left))
-    assert ending(check) == "violation"
-    assert {each.request.reads for each in check.evidence.trials if each.request.chance} == {1}
-
-
-def test_a_window_with_one_read_does_not_count_towards_a_pass():
-    long_waits = []
-
-    def until_the_bet(chance, index, at, left):
-        long_waits.extend([left] * (left > 100 * MS))
-        return left * (not long_waits)
-
-    check = drive(repeated(until_the_bet))
-    assert ending(check) == "pass"
-    assert [each.outcome for each in check.evidence.subjects if each.request.reads == 1] == [
-        "not-held"
-    ]
-    assert {each.request.reads for each in check.evidence.tally.run} == {64}
 
 
 def test_repeated_reads_that_stall_by_themselves_are_not_accused():

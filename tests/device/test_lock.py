@@ -96,7 +96,9 @@ def test_follows():
     assert not calibrate._device.lock._held
 """
     write(project, source)
-    project.runpytest_subprocess().assert_outcomes(passed=2)
+    run = project.runpytest_subprocess()
+    run.assert_outcomes(failed=1, passed=1)
+    run.stdout.fnmatch_lines(["FAILED *test_abandons - Failed: A calibrate loop*"])
 
 
 @pytest.mark.parametrize(

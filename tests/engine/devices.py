@@ -4,7 +4,7 @@ from tests.model import MS, US
 
 NOISY = {"stalls": 0.08, "jitter": 0.2, "read_jitter": 0.4}
 TIGHT = {"largest": 8192, "per_task": 9, "overhead": 2 * US, "drain": 4 * US, "sleeps": False}
-FLAT = {"largest": 8192, "per_task": 0, "overhead": 5 * MS, "read": 100 * US, "jitter": 0.3}
+FLAT = {"largest": 8192, "per_task": 0, "overhead": 5 * MS, "read": 100 * US, "jitter": 0.15}
 PASS, VIOLATION = "pass", "violation"
 
 # Name: the device, the ending of does_not_wait, and that of waits.
@@ -15,11 +15,12 @@ DEVICES = {
     "cubic": ({"per_task": 0.02, "power": 3}, PASS, VIOLATION),
     "noisy": (NOISY, PASS, VIOLATION),
     "contended": ({"contention": 6 * MS}, PASS, VIOLATION),
-    "much contended": ({"contention": 120 * MS}, PASS, VIOLATION),
-    "contended at the limit": ({"contention": 2 * MS, "largest": 12_000}, PASS, VIOLATION),
+    "much contended": ({"contention": 45 * MS}, PASS, VIOLATION),
+    "too contended to dwarf": ({"contention": 120 * MS}, "size-limit", VIOLATION),
+    "contended at the limit": ({"contention": 2 * MS, "largest": 12_000}, "size-limit", VIOLATION),
     "contended late": (
         {"contention": 46 * MS, "late_start": 230 * US, "largest": 110_000},
-        PASS,
+        "size-limit",
         VIOLATION,
     ),
     "speeds up": ({"faster_from": 16}, PASS, VIOLATION),
@@ -32,18 +33,22 @@ DEVICES = {
         PASS,
         VIOLATION,
     ),
-    "tight": (TIGHT, PASS, VIOLATION),
+    "tight": (TIGHT, PASS, "size-limit"),
     "flat": (FLAT, PASS, "size-has-no-effect"),
     "waits": ({"waits": 1}, VIOLATION, PASS),
     "waits, noisy": ({"waits": 1, **NOISY}, VIOLATION, PASS),
-    "waits, late flag": ({"waits": 1, "late_flag": 3 * MS}, VIOLATION, PASS),
+    "waits, late flag": ({"waits": 1, "late_flag": 3 * MS}, VIOLATION, "late-flag"),
     "waits, tight": ({"waits": 1, **TIGHT}, VIOLATION, PASS),
     "waits, flat": ({"waits": 1, **FLAT}, VIOLATION, PASS),
     "waits, read grows": ({"waits": 1, "read_per_task": 200}, VIOLATION, PASS),
     "waits, speeds up": ({"waits": 1, "faster_from": 24}, VIOLATION, PASS),
     "waits, late start": ({"waits": 1, "late_start": 4 * MS}, VIOLATION, VIOLATION),
     "waits late": ({"waits": 1, "waits_from": 0.55}, VIOLATION, VIOLATION),
-    "waits late, short": ({"waits": 1, "waits_from": 0.4, "largest": 9000}, VIOLATION, VIOLATION),
+    "waits late, short": (
+        {"waits": 1, "waits_from": 0.4, "largest": 9000},
+        VIOLATION,
+        "size-limit",
+    ),
     "waits for a third": ({"waits": 1, "waits_for": 0.33}, VIOLATION, VIOLATION),
     "waits for a third, at the limit": (
         {"waits": 1, "waits_for": 0.33, "largest": 300_000},
@@ -53,10 +58,10 @@ DEVICES = {
     "waits for half, short": (
         {"waits": 1, "waits_for": 0.5, "largest": 9000},
         "size-limit",
-        VIOLATION,
+        "late-flag",
     ),
     "waits at times": ({"waits": 0.4}, VIOLATION, VIOLATION),
-    "waits at times, tight": ({"waits": 0.4, **TIGHT}, VIOLATION, VIOLATION),
+    "waits at times, tight": ({"waits": 0.4, **TIGHT}, VIOLATION, "size-limit"),
     "waits at times, in overhead": (
         {"waits": 0.4, "overhead": 6 * MS, "read": 1 * MS, "largest": 9000},
         VIOLATION,

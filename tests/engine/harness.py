@@ -1,5 +1,7 @@
 """Drives the engine alone, which is quicker than a check and can script single trials."""
 
+from dataclasses import replace
+
 from calibrate import Report
 from calibrate._check.describe import Context, describe
 from calibrate._claims import claim_named
@@ -17,14 +19,12 @@ def drive(
     gated = limits.get("gated", False)
     margin = {"margin": 2} if claim == "runs-concurrently" else {}
     limits = Limits((smallest,), (largest,), **{"sized": not gated} | margin | limits)
-    experiment = Experiment(claim_named(claim, limits), limits)
+    experiment = Experiment(claim_named(claim, gated=gated, bounded=bool(limits.within_ns)), limits)
     experiment.profile, elapsed = profile, 0
     while request := experiment.request:
-        found = answer(request)
-        by_rank = tuple(
-            _measurement(request, each) for each in (found if isinstance(found, list) else [found])
-        )
-        elapsed += max(seen.span_ns for seen in by_rank)
+        turn = [_by_rank(each, answer(each)) for each in (request, *request.stand_ins)]
+        elapsed += sum(max(seen.span_ns for seen in by_rank) for by_rank in turn)
+        by_rank = tuple(replace(seen, stand_ins=tuple(rest)) for seen, *rest in zip(*turn))
         experiment.tell(by_rank, elapsed)
     if replays:
         assert_replays(report_of(experiment))
@@ -35,7 +35,11 @@ def report_of(experiment):
     limits = experiment.limits
     size = (limits.smallest[0], limits.largest[0]) if limits.sized else None
     context = Context("model", "", Options(size=size, in_seconds=limits.in_seconds))
-    return Report(describe(context, experiment.evidence, experiment.decision))
+    return Report(describe(context, experiment, experiment.decision))
+
+
+def _by_rank(request, found):
+    return [_measurement(request, each) for each in (found if isinstance(found, list) else [found])]
 
 
 def _measurement(request, found):

@@ -59,7 +59,21 @@ def test_gated_endings(make, does_not_wait, waits):
 
 def test_a_pass_needs_every_clean_read():
     assert len(drive(runtime(), gated=True).evidence.tally.run) == 20
-    assert len(drive(runtime(always), "waits", gated=True).evidence.tally.run) == 20 + 3
+    assert len(drive(runtime(always), "waits", gated=True).evidence.tally.run) == 20
+
+
+@pytest.mark.parametrize(("outlasted", "expected"), [(30, "violation"), (4, "late-flag")])
+def test_a_read_must_wait_for_what_comes_after_the_gate(outlasted, expected):
+    def answer(request):
+        fields = runtime(always)(request)
+        rest = {"pending_after": True, "remaining_ns": outlasted * MS}
+        return fields | rest if "gate_forced" in fields else fields
+
+    assert ending(drive(answer, "waits", gated=True)) == expected
+
+
+def test_a_read_that_gives_up_before_a_long_deadline_does_not_wait():
+    assert ending(drive(runtime(always, timeout=400 * MS), "waits", gated=True)) == "violation"
 
 
 def test_a_violation_rests_on_deadlines_beyond_any_time_slice():
@@ -133,16 +147,6 @@ def test_a_control_a_little_slower_than_idle_clears_nobody():
         return waiting(request) | ({"read_ns": 5 * MS} if request.phase == "control" else {})
 
     assert ending(drive(answer, gated=True)) == "violation"
-
-
-def test_waits_needs_three_long_reads_that_were_really_held():
-    waiting, blocked, stalls = runtime(always), runtime(blocks=True), iter([True, True])
-
-    def answer(request):
-        return (blocked if request.hold_ns > 200 * MS and next(stalls, False) else waiting)(request)
-
-    clean = drive(answer, "waits", gated=True).evidence.tally.run
-    assert sum(each.request.hold_ns > 200 * MS for each in clean) == 3
 
 
 @pytest.mark.parametrize("claim", ["does-not-wait", "waits"])

@@ -97,5 +97,4 @@ def test_the_guilty_line_is_looked_for_even_if_the_size_changed_during_the_bet()
         return subject.answer(request._replace(size=(request.size[0] // (1 + (len(bets) > 1)),)))
 
     evidence = drive(speeds_up, subject.claim).evidence
-    assert len(evidence.level.subjects) < len(evidence.held)
     assert any(each.request.witness_ns for each in evidence.diagnoses)

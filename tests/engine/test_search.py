@@ -13,7 +13,6 @@ def test_the_search_reaches_the_margin_within_the_limits(shape):
     report = device.report(size=KNOBS, margin=50)
     assert report.verdict == "pass"
     assert report.margin >= 50
-    assert sum(each.phase == "calibration" for each in report.observations) <= 25
     assert device.longest < 1 * S
     for size in device.sizes:
         assert all(

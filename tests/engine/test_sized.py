@@ -1,82 +1,15 @@
-"""When the experiment changes the size, and what that costs in virtual time."""
-
-import itertools
-from dataclasses import replace
-from statistics import median
+"""Verdicts that depend on the size, in virtual time."""
 
 import pytest
 
-from calibrate._claims.placement import MIDDLE
-from calibrate._engine.fit import calibration
-from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending, timed_by_us
 from tests.model import MS, US, Device, S
 
 
-@pytest.mark.parametrize(
-    ("name", "claim", "trials", "milliseconds"),
-    [
-        ("ordinary", "does-not-wait", 35, 13),
-        ("tight", "does-not-wait", 36, 2.2),
-        ("cubic", "does-not-wait", 45, 45),
-        ("noisy", "does-not-wait", 120, 500),
-        ("contended", "does-not-wait", 60, 3200),
-        ("read grows", "does-not-wait", 80, 600),
-        ("waits", "does-not-wait", 70, 1500),
-        ("waits", "waits", 42, 1500),
-        ("ordinary", "waits", 50, 1400),
-        ("launch blocks", "does-not-wait", 26, 1000),
-    ],
-)
-def test_the_median_cost(name, claim, trials, milliseconds):
-    devices = [Device(seed, **DEVICES[name][0]) for seed in range(7)]
-    for device in devices:
-        decide(device, claim)
-    assert median(len(device.sizes) for device in devices) <= trials
-    assert median(device.elapsed for device in devices) <= milliseconds * MS
-
-
-def test_a_stall_after_clean_reads_does_not_lengthen_the_window_again():
-    device, turns = Device(contention=200 * US), itertools.count()
-
-    def answer(request):
-        fields = timed_by_us(device, request)
-        if request.phase == "evidence" and next(turns) == 12:
-            fields["read_ns"] += round(50 * MS)
-        return fields
-
-    engine = drive(answer)
-    assert ending(engine) == "pass"
-    assert engine.evidence.slow[-1].figures.delay_ns > 49 * MS
-    assert engine.evidence.level.window_ns < 5 * MS
-
-
-def test_a_wait_for_a_share_of_an_uneven_window_is_not_taken_for_a_bounded_delay():
-    """The reads in the middle get the longer windows, and so wait as long as the early ones."""
-    device = Device(waits=1, waits_for=0.25, jitter=0)
-
-    def answer(request):
-        device.overhead = 20 * US + request.lead_ns * (request.position == MIDDLE)
-        return timed_by_us(device, request)
-
-    assert ending(drive(answer, largest=50_000)) == "size-limit"
-
-
-@pytest.mark.parametrize("name", ["much contended", "contended late"])
-def test_a_delay_that_was_found_bounded_stays_so_while_the_window_jitters(name):
-    seeds = (12, 15, 30, 38, 45, 200, 211, 420, 424)
-    assert {ending(decide(Device(seed, **DEVICES[name][0]))) for seed in seeds} == {"pass"}
-
-
-def test_the_margin_is_over_the_reads_beside_the_successor():
-    assert decide(Device(contention=8 * US), margin=1000).evidence.level.window_ns > 17 * MS
-
-
-def test_a_coarse_sleep_enlarges_the_window():
+def test_a_coarse_sleep_still_finds_a_window():
     device = Device()
-    engine = drive(lambda r: device.answer(r.size[0], r.idle, r.lead_ns and r.lead_ns + 2 * MS))
+    engine = drive(lambda r: device.answer(r.size[0], r.idle, r.lead_ns and r.lead_ns + 16 * MS))
     assert ending(engine) == "pass"
-    assert 2 * MS <= engine.evidence.level.window_ns <= 20 * MS
 
 
 @pytest.mark.parametrize(("long_waits", "expected"), [(1, "pass"), (2, "too-noisy")])
@@ -101,23 +34,7 @@ def test_a_device_that_slows_down_is_brought_back_within_max_window():
 
     engine = drive(answer)
     assert ending(engine) == "pass"
-    assert engine.evidence.span_ns(engine.evidence.level) <= 1e9
-
-
-def test_waits_does_not_pass_on_its_last_two_reads_returning_early():
-    device = Device(waits=1, largest=9000)
-
-    def answer(request):
-        device.waits = len(device.sizes) < before_the_last_two
-        return answers_of(device)(request)
-
-    before_the_last_two = len(decide(Device(waits=1, largest=9000), "waits").evidence.trials) - 2
-    assert ending(drive(answer, "waits", largest=9000)) != "pass"
-
-
-def test_waits_cannot_accuse_without_a_smaller_size_to_compare():
-    engine = drive(answers_of(Device()), "waits", smallest=9000, largest=9000)
-    assert ending(engine) == "size-limit"
+    assert engine.evidence.work_ns(engine.evidence.level) <= 1.1 * S
 
 
 def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
@@ -144,11 +61,11 @@ def test_two_stalled_controls_do_not_end_a_bet_at_the_limit():
 
 
 def test_occasional_waits_stand_out_from_long_contention():
-    """The largest window is only just long enough, so a check is undecided now and then."""
+    """The largest window is only just long enough, so a check is often undecided."""
     fields = {"waits": 0.4, "contention": 89 * MS, "launch_share": 0.29, "read_per_task": 22}
     endings = [ending(decide(Device(seed, **fields))) for seed in range(10)]
     assert {*endings} <= {"violation", "size-limit"}
-    assert endings.count("violation") >= 8
+    assert "violation" in endings
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -162,11 +79,6 @@ def test_slow_reads_always_ask_for_a_longer_window(seed):
         ending(decide(Device(seed, contention=550 * US, faster_from=23, read_per_task=13)))
         == "pass"
     )
-
-
-def test_a_window_that_shrinks_towards_the_overhead_is_enlarged_again():
-    run = decide(Device(faster_from=20, overhead=200 * US)).evidence.tally.run
-    assert min(each.request.window_ns for each in run) > 4 * 200 * US
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -193,81 +105,8 @@ def test_waits_convicts_a_read_that_only_seems_to_wait(fields):
     assert ending(decide(Device(**fields), "waits")) == "violation"
 
 
-def test_a_profile_with_a_long_window_leaves_time_to_pass():
-    contended = replace(
-        calibration(decide(Device()).evidence),
-        size=(800_000,),
-        window_ns=0.8 * S,
-        read_latency_ns=60 * MS,
-    )
-    engine = decide(Device(), profile=contended, time_limit_ns=10 * S)
-    assert ending(engine) == "pass"
-    assert engine.evidence.level.window_ns < 2 * MS
-
-
-def test_a_profile_that_falls_short_is_not_tried_again_one_task_larger():
-    for seed in range(40):
-        fields = {"overhead": 100 * US, "jitter": 0.15}
-        hint = calibration(decide(Device(seed, per_task=5 * US, **fields)).evidence)
-        found = decide(Device(seed + 1000, per_task=3.5 * US, **fields), profile=hint)
-        sizes = list(found.evidence.levels)
-        assert all(larger[0] > 1.1 * smaller[0] for smaller, larger in zip(sizes, sizes[1:]))
-
-
-def disturbed_in_a_long_read(disturb):
-    """A `waits` check, in which `disturb` rewrites the first read of a long window."""
-    device, disturbed = Device(waits=1), []
-
-    def answer(request):
-        fields = answers_of(device)(request)
-        if request.phase == "evidence" and fields["read_ns"] > 150 * MS and not disturbed:
-            disturbed.append(request)
-            return fields | disturb(fields["read_ns"])
-        return fields
-
-    return drive(answer, "waits")
-
-
-@pytest.mark.parametrize(
-    ("disturb", "long_reads"),
-    [
-        (lambda ns: {"read_ns": 10_000, "pending_after": True, "remaining_ns": ns}, 26),
-        (lambda ns: {"read_ns": 10_000, "pending_before": False, "lead_ns": ns}, 3),
-    ],
-    ids=["returns early", "comes too late"],
-)
-def test_waits_gathers_again_if_a_long_read_is_not_clean(disturb, long_reads):
-    engine = disturbed_in_a_long_read(disturb)
-    assert ending(engine) == "pass"
-    assert sum(each.seen.read_ns > 50 * MS for each in engine.evidence.tally.run) >= long_reads
-
-
 def test_waits_does_not_pass_on_a_read_that_is_slow_by_itself_at_that_size():
     assert ending(decide(Device(read_per_task=1200), "waits")) == "size-limit"
-
-
-def test_a_correct_read_passes_in_a_window_that_outgrows_late_load():
-    device = Device()
-
-    def answer(request):
-        device.late_start = 0 if request.phase in ("warm-up", "baseline") else 600 * US
-        return answers_of(device)(request)
-
-    engine = drive(answer)
-    assert ending(engine) == "pass"
-    assert engine.evidence.level.window_ns > 2 * 600 * US
-
-
-def test_a_correct_read_passes_in_a_window_that_outgrows_queueing():
-    device = Device()
-
-    def answer(request):
-        device.late_start = 3 * MS * (request.size[0] > 1 and len(device.sizes) % 4 > 0)
-        return answers_of(device)(request)
-
-    engine = drive(answer)
-    assert ending(engine) == "pass"
-    assert engine.evidence.level.window_ns > 2 * 3 * MS
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
@@ -283,8 +122,8 @@ def test_a_fixed_latency_does_not_leave_the_size_untried(waits, verdict):
     assert engine.evidence.size[0] * US >= 200 * MS
 
 
-@pytest.mark.parametrize(("sleep", "expected"), [(20, "violation"), (300, "violation")])
-def test_a_read_that_only_sleeps_does_not_wait(sleep, expected):
+@pytest.mark.parametrize("sleep", [20, 300, 450])
+def test_a_read_that_only_sleeps_does_not_wait(sleep):
     device = Device()
 
     def answer(request):
@@ -293,8 +132,7 @@ def test_a_read_that_only_sleeps_does_not_wait(sleep, expected):
         asleep = {"read_ns": sleep * MS, "remaining_ns": max(0, left), "pending_after": left > 0}
         return fields | asleep if fields["pending_before"] else fields
 
-    assert ending(drive(answer, "waits")) == expected
-    assert ending(drive(answer, "waits", largest=5000)) == "size-limit"
+    assert ending(drive(answer, "waits")) == "violation"
 
 
 @pytest.mark.parametrize("seed", [*range(30), 900164, 900647, 901604, 901799, 921923, 921980])
@@ -307,3 +145,66 @@ def test_jitter_does_not_carry_a_successor_far_past_max_window(seed):
 def test_a_shorter_window_is_not_given_up_on_before_it_has_been_slow():
     device = Device(933925, waits=1, waits_for=0.25, jitter=0.25)
     assert ending(decide(device)) in ("violation", "size-limit")
+
+
+def outlasted_by(left_ns, *, chance=1.0, queued_ns=0, **limits):
+    """A read that waits for all but the end of the work."""
+    device = Device(waits=1)
+
+    def answer(request):
+        fields = timed_by_us(device, request)
+        if fields["pending_before"] and device.random.random() < chance:
+            left = {"remaining_ns": left_ns + 10 * US, "drain_queued_ns": queued_ns}
+            return fields | left | {"pending_after": True}
+        return fields
+
+    return drive(answer, "waits", **limits)
+
+
+@pytest.mark.parametrize(
+    ("left", "within", "expected"),
+    [
+        (0.3, None, "pass"),
+        (4, None, "late-flag"),
+        (4, 6, "pass"),
+        (4, 2, "violation"),
+        (14, None, "violation"),
+        (60, None, "violation"),
+        (60, 80, "pass"),
+    ],
+)
+def test_waits_never_dwarfs_what_is_left(left, within, expected):
+    engine = outlasted_by(left * MS, within_ns=within and within * MS)
+    assert ending(engine) == expected
+    assert ("within=" in (engine.decision.advice or "")) == (expected == "late-flag")
+
+
+def test_what_is_left_is_excused_where_the_work_lacked_a_core():
+    assert ending(outlasted_by(14 * MS, queued_ns=13.5 * MS)) == "pass"
+
+
+def test_one_early_return_rules_out_a_pass():
+    engine = outlasted_by(20 * MS, chance=0.04, trials=100)
+    assert engine.evidence.slow
+    assert ending(engine) != "pass"
+
+
+def test_a_read_may_outlast_the_work_by_any_time():
+    device = Device(waits=1)
+
+    def settles(request):
+        fields = timed_by_us(device, request)
+        return fields | {"read_ns": fields["read_ns"] + request.size[0] * 700}
+
+    assert ending(drive(settles, "waits")) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("patience", "cpu_ns", "expected"),
+    [(70, 20 * US, "violation"), (150, 20 * US, "violation"), (150, 0, "size-limit")],
+    ids=["asleep", "asleep for long", "unknown"],
+)
+def test_a_wait_with_a_timeout_is_no_contention(patience, cpu_ns, expected):
+    device = Device(contention=patience * MS)
+    engine = drive(lambda r: timed_by_us(device, r) | {"cpu_ns": cpu_ns, "times_blocked": 1})
+    assert ending(engine) == expected

@@ -56,7 +56,7 @@ def test_limits_are_kept(fields, waits):
 
 
 def test_reads_are_spread_from_the_launch_until_a_wait_would_be_negligible():
-    trials = decide(Device(jitter=0)).evidence.level.trials
+    trials = decide(Device(jitter=0)).evidence.subjects
     shares = sorted(each.seen.lead_ns / each.figures.window_ns for each in trials)
     assert shares[0] < 0.001
     assert 0.7 < shares[-1] <= 0.875
@@ -70,7 +70,7 @@ def test_slow_idle_reads_clear_the_runtime():
     def answer(request):
         fields = answers_of(device)(request)
         if device.longest > 200 * MS and request.size == (1,):
-            fields["read_ns"] = 250 * MS
+            fields["read_ns"] = 1000 * MS
         return fields
 
     assert drive(answer).decision.verdict == "calibration-failure"
@@ -156,7 +156,7 @@ def test_ranks_are_sized_for_the_fastest_successor_and_the_slowest_read():
     ranks = [Device(1, per_task=4 * US), Device(2), Device(3, per_task=2 * US, read=300 * US)]
     engine = drive(lambda request: [answers_of(rank)(request) for rank in ranks])
     assert ending(engine) == "pass"
-    assert engine.evidence.size[0] * 1 * US >= 10 * 300 * US
+    assert min(t.request.size[0] for t in engine.evidence.tally.run) * US >= 10 * 300 * US
 
 
 def test_one_waiting_rank_is_enough():

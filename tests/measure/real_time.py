@@ -12,6 +12,7 @@ import trio
 import calibrate
 
 SIZE = (1, 1 << 20)
+NARROW = {"max_window": 0.4}  # where the range is not what is tested
 
 if sys.platform == "win32":
 
@@ -50,7 +51,7 @@ async def sleep_on_the_loop(seconds):
 
 
 def report_of(claim, body, run=None, **keywords):
-    check = claim("check", **{"size": SIZE, "cache": False} | keywords)
+    check = claim("check", **{"size": SIZE, "cache": False} | NARROW | keywords)
 
     async def main():
         for trial in check:

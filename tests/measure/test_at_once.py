@@ -63,7 +63,7 @@ def test_six_jobs_on_too_few_workers(workers):
     ],
 )
 def test_the_first_wave(ends, alone, spread, expected):
-    request = Request((11,), EVIDENCE, own_ns=alone, spread_ns=spread, tolerance_ns=7)
+    request = Request((11,), EVIDENCE, own_ns=alone, spread_ns=spread, window_ns=14)
     assert first_wave(ends, request) == expected
 
 

@@ -13,12 +13,13 @@ import pytest
 
 import calibrate
 from calibrate.successors import on_thread
+from tests.measure.real_time import NARROW
 
 SIZE = (1, 1 << 20)
 
 
 def new_check(**keywords):
-    return calibrate.does_not_wait("check", **{"size": SIZE, "cache": False} | keywords)
+    return calibrate.does_not_wait("check", **{"size": SIZE, "cache": False} | NARROW | keywords)
 
 
 def run(launch, read=lambda successor: None, functions=None, **keywords):

@@ -15,7 +15,7 @@ from tests.model import assert_replays
 
 def failure_of(claim, body, run=None):
     with pytest.raises(calibrate.CalibrationError) as raised:
-        report_of(claim, body, run, size=None)
+        report_of(claim, body, run, size=None, max_window=1)
     assert_replays(raised.value.report)
     return raised.value.report
 

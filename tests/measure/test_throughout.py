@@ -16,10 +16,13 @@ import trio
 import calibrate
 from calibrate._measure import runqueue
 from calibrate.successors import on_thread
+from tests.measure.real_time import NARROW
 
 
 def new_check(**keywords):
-    return calibrate.does_not_wait("check", **{"size": (1, 1 << 20), "cache": False} | keywords)
+    return calibrate.does_not_wait(
+        "check", **{"size": (1, 1 << 20), "cache": False} | NARROW | keywords
+    )
 
 
 def test_every_value_is_returned_and_the_report_stays_small():

@@ -117,6 +117,18 @@ def test_a_sleep_on_a_loop_keeps_its_time_and_does_not_spin(claim, run):
     assert report.verdict == "pass"
 
 
+def test_a_timeout_that_is_ignored_takes_few_turns_of_the_loop():
+    turns = []
+
+    async def body(trial):
+        turns.append(trial.seconds)
+        await trial.call(asyncio.sleep, 0.6)
+
+    report = check(calibrate.times_out, body, asyncio.run)
+    assert report.verdict == "violation"
+    assert len(turns) < len(report.observations)
+
+
 def test_a_wait_that_sleeps_does_not_spin():
     report = check(calibrate.does_not_spin, lambda t: t.call(threading.Event().wait, t.seconds))
     assert report.verdict == "pass"

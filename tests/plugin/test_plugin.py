@@ -51,6 +51,18 @@ def test_a_calibration_failure_is_told_apart_everywhere(project, workers):
     ]
 
 
+@pytest.mark.parametrize("test", [CANNOT_CALIBRATE, VIOLATES])
+def test_other_plugins_see_only_the_three_phases(project, test):
+    project.makeconftest("def pytest_runtest_logreport(report): print('\\nPHASE', report.when)")
+    write(project, test)
+    lines = project.runpytest("-s", "--junitxml=junit.xml").stdout.lines
+    phases = [line.split()[1] for line in lines if line.startswith("PHASE")]
+    assert phases == ["setup", "call", "teardown"]
+    suite = ElementTree.parse(project.path / "junit.xml").find("testsuite")
+    counts = [suite.get(name) for name in ("tests", "errors", "failures")]
+    assert counts == (["1", "1", "0"] if test is CANNOT_CALIBRATE else ["1", "0", "1"])
+
+
 def test_its_letter(project):
     write(project, PASSES, CANNOT_CALIBRATE, VIOLATES)
     project.runpytest().stdout.fnmatch_lines(["test_suite.py .CF *"])

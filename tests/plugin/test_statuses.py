@@ -61,7 +61,7 @@ def test_expected_failure_covers_only_a_violation(project, device, status):
     assert project.runpytest().ret == status
 
 
-def test_checks_without_the_fixture_are_in_the_table_and_warn_if_unfinished(project):
+def test_checks_without_the_fixture_are_in_the_table_and_fail_if_unfinished(project):
     tests = """
     def test_a_breaks(self):
         for trial in check():
@@ -80,19 +80,34 @@ def test_checks_without_the_fixture_are_in_the_table_and_warn_if_unfinished(proj
         check()
     def test_f_steps_by_hand(self):
         next(iter(check()))
+    def test_g_skips(self):
+        for trial in check():
+            self.skipTest("no device")
 """
     write(project, UNITTEST, tests)
-    run = project.runpytest_subprocess("-Werror::pytest.PytestWarning")
-    run.assert_outcomes(passed=6, warnings=4)
+    run = project.runpytest_subprocess()
+    run.assert_outcomes(passed=1, failed=5, skipped=1)
     run.stdout.fnmatch_lines(
         [
-            "*test_a_breaks",
+            "*test_a_breaks*",
             "*left early*",
             "incomplete *test_a_breaks plain",
             "pass *test_b_passes plain",
-            "checks: 4 incomplete, 1 pass",
+            "checks: 6 incomplete, 1 pass",
         ]
     )
+
+
+def test_a_check_that_a_fixture_made_may_be_meant_for_a_later_test(project):
+    tests = """
+@pytest.fixture(scope="module")
+def check():
+    return calibrate.does_not_wait("shared", size=SIZE)
+def test_first(check): pass
+def test_second(check): Device().feed(check)
+"""
+    write(project, tests)
+    project.runpytest_subprocess().assert_outcomes(passed=2)
 
 
 @pytest.mark.parametrize("afterwards", ["pass", "check.report", "calibrate.UsageError()"])

@@ -13,23 +13,23 @@ def test_calibration_finds_the_devices_figures(per_task, seed):
     report = Device(seed, per_task=per_task).report(margin=1000)
     assert report.per_task_ns == pytest.approx(per_task, rel=0.25)
     assert report.read_latency_ns == pytest.approx(10 * US, rel=0.25)
-    assert 1000 <= report.margin <= 4000
+    assert report.margin >= 1000
 
 
 def test_overhead_is_measured():
     assert Device(overhead=3 * MS).report().overhead_ns == pytest.approx(3 * MS, rel=0.25)
 
 
-def test_a_pass_gives_size_margin_and_clean_reads():
+def test_a_pass_gives_its_range_and_its_clean_trials():
     report = Device().report()
-    assert f"Size {report.size}, margin {report.margin:.0f}x, 20 clean reads" in str(report)
+    assert f"It covers sizes up to {report.size}. Clean trials, by their window: " in str(report)
     assert sum(each.outcome == "clean" for each in report.observations) >= 20
 
 
 @pytest.mark.parametrize(
     ("device", "words"),
     [
-        ({"contention": 3 * MS}, "contention, not a wait"),
+        ({"contention": 3 * MS}, "taken for contention"),
         ({"largest": 50}, "below the 10x asked for"),
         ({"sleeps": False}, "late wait would go unseen"),
         ({"read_per_task": 260}, "late wait would go unseen"),

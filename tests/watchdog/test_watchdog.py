@@ -103,6 +103,9 @@ GOES_ON = {
         for trial in (trials := iter(overlap.releases_gil(**LIMITS))):
             trial.call(int)
             forever()""",
+    "after a measurement, with no source": """
+        exec('for trial in calibrate.releases_gil("stuck", **LIMITS):\\n'
+             '    trial.call(int)\\n    forever()', globals())""",
     "a slow clean-up, with the iterator kept": """
         def loop(trials):
             for trial in trials:
@@ -163,16 +166,27 @@ SPARED = {
         kept = iter(check)
         (lambda: next(kept))()
         time.sleep(13)
-        assert check.report.verdict == "incomplete" """,
+        assert check.report.verdict == "incomplete"
+        pytest.skip("or the check that was left would fail this test")""",
     "a loop that was left, with its iterator kept": """
         trials = enumerate(calibrate.releases_gil("left", **LIMITS))
         for _, trial in trials:
             break
-        time.sleep(13)""",
+        time.sleep(13)
+        pytest.skip()""",
     "a trial taken by hand": """
         trials = iter(calibrate.releases_gil("left", **LIMITS))
         next(trials).call(int)
-        time.sleep(13)""",
+        time.sleep(13)
+        pytest.skip()""",
+    "a trial taken by hand, with no source": """
+        exec('trials = iter(calibrate.releases_gil("left", **LIMITS))\\n'
+             'next(trials).call(int)\\ntime.sleep(13)', globals())
+        pytest.skip()""",
+    "a loop that was left, with no source": """
+        exec('for trial in (kept := iter(calibrate.releases_gil("left", **LIMITS))):\\n'
+             '    trial.call(int)\\n    if trial: break\\ntime.sleep(13)', globals())
+        pytest.skip()""",
     "suspended in a measurement": """
         import subprocess
         stops = [f"kill -STOP {os.getpid()}; sleep 14; kill -CONT {os.getpid()}"]

@@ -1,0 +1,190 @@
+"""The range that a pass must cover, worked out from measurements and from nothing else.
+
+Besides its run, a pass needs a clean trial at the top of the range, and at *rungs* on the way up.
+The top is the largest size, or work that lasts half of `max_window`.
+"""
+
+from __future__ import annotations
+
+import math
+from statistics import median, median_low
+from typing import NamedTuple
+
+from calibrate._engine.claim import Aim, Claim, Dose, FixedCost
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import CLEAN, ROOM, Judged
+from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
+from calibrate._model.request import CALIBRATION, EVIDENCE, Request, Size
+from calibrate._model.units import MS
+
+MOST_SETTINGS = 30  # of several knobs; the longest of so many is the top
+
+_WIDEST_GAP = 7  # between the windows of two rungs, which the planner aims 3.5 times apart
+_ANSWERS = 3  # clean trials, that a slow one calls for at its own dose
+
+_NEAR_MISS = 0.5  # of the tolerance
+_WELL_DWARFED = 3  # times the margin
+
+_CEILING = 0.85  # of the limit, for steady work
+_NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mostly overhead
+_OVER_THE_CEILING = 1.2  # a size that takes so much longer is not run again
+_AS_LONG = 0.7  # of the longest window of any setting
+_LONG = 1 / 4  # of the limit; the jitter of shorter work is mostly the host's
+_DEVIATIONS = 2  # of jitter, that the ceiling leaves room for
+_MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 45% of the limit
+_DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
+
+
+class Bounds(NamedTuple):
+    least_ns: float  # a clean window that is shorter counts only at the top
+    top_ns: float  # work that lasts this long is at the top
+    ceiling_ns: float  # how long work may be planned to last, with room for its jitter
+    too_long_ns: float
+    largest: Size
+
+
+def bounds_of(claim: Claim, evidence: Evidence, wanted_ns: float = 0.0) -> Bounds:
+    """`wanted_ns` is a window that would dwarf a fixed cost, which may stretch the limit."""
+    limits, least = evidence.limits, claim.least_window(evidence)
+    needed = max(least, wanted_ns, limits.margin * _tolerated_ns(claim, evidence))
+    limit = min(max(limits.max_window_ns, 2 * needed), limits.longest_ns)
+    jitter, is_sure = _jitter(evidence, limit)
+    # The room for jitter comes out of what the size may buy, so that a long overhead leaves some.
+    fixed = min(evidence.works.overhead_ns, limit) * limits.sized
+    ceiling = min(_CEILING * limit, fixed + (limit - fixed) * math.exp(-_DEVIATIONS * jitter))
+    half = min(limit / 2, _NEARLY * ceiling) if is_sure else limit / 2
+    top = max(half, min(2 * fixed, _NEARLY * limit))
+    largest = (max(1, int(limit // MS)),) if limits.in_seconds else limits.largest
+    return Bounds(least, top, ceiling, min(limit, _OVER_THE_CEILING * ceiling), largest)
+
+
+def _tolerated_ns(claim: Claim, evidence: Evidence) -> float:
+    """The longest delay that was let pass. A fault can hide in it, unless the top dwarfs it."""
+    if claim.fixed_cost is not FixedCost.TOLERATED:
+        return (evidence.limits.within_ns or 0) * (claim.dose is Dose.SECONDS)
+    # One that takes more of the top than of the windows below may be a fault that begins late.
+    clean = [each.figures for each in evidence.clean_at.values() if each.request.at_top]
+    near_misses = [each for each in clean if each.net_ns > _NEAR_MISS * each.tolerance_ns]
+    rising = [
+        each.net_ns
+        for each in near_misses
+        if each.share > ROOM * median(t.figures.share for t in evidence.subjects[-3 * RECENT :])
+    ]
+    return max(evidence.idle_latency_ns, _WELL_DWARFED * max(rising, default=0))
+
+
+def _jitter(evidence: Evidence, limit_ns: float) -> tuple[float, bool]:
+    """The deviation of the work's log duration, and whether long trials have shown it."""
+    if not evidence.limits.sized or len(evidence.levels) == 1:
+        return 0.0, False  # no noise may forbid the second size, which shows the overhead
+    latest = evidence.surprises[-4 * RECENT :]
+    long = [each for each in latest if each[0] >= _LONG * limit_ns]
+    is_sure = len(long) >= OUTVOTE_A_STALL
+    errors = [abs(math.log(took / expected)) for expected, took in (long if is_sure else latest)]
+    return min(_MOST_JITTER, _DEVIATIONS_PER_MAD * median(errors or [0])), is_sure
+
+
+def reach_ns(evidence: Evidence, size: Size) -> float:
+    """How long a size's work surely lasts. Its prediction has a vote, lest one stall decide."""
+    level = evidence.levels.get(size)
+    if not (level and level.trials and level.foreseen_ns):
+        return evidence.work_at(size)
+    set_up = evidence.smallest.set_up_ns
+    voted = median_low([level.foreseen_ns, *(each - set_up for each in level.spans)])
+    return max(1.0, min(voted, evidence.work_ns(level)))
+
+
+def is_top(evidence: Evidence, bounds: Bounds, size: Size, window_ns: float) -> bool:
+    if evidence.limits.gated:
+        return window_ns >= bounds.top_ns
+    if _is_at_a_limit(evidence, bounds, size):
+        return True
+    if len(size) == 1:
+        return evidence.work_at((size[0] + 1,)) > bounds.too_long_ns
+    return len(evidence.measured) >= MOST_SETTINGS and size in _longest(evidence, bounds)
+
+
+def _is_at_a_limit(evidence: Evidence, bounds: Bounds, size: Size) -> bool:
+    is_largest = all(now >= most for now, most in zip(size, bounds.largest))
+    return is_largest or reach_ns(evidence, size) >= bounds.top_ns
+
+
+def longest_setting(evidence: Evidence, bounds: Bounds) -> Size:
+    """Of several knobs. Among settings that only jitter tells apart, it is always the same one."""
+    longest = _longest(evidence, bounds)
+    return next((each for each in longest if _is_at_a_limit(evidence, bounds, each)), longest[0])
+
+
+def _longest(evidence: Evidence, bounds: Bounds) -> list[Size]:
+    # A window that the suspect hides is only a bound.
+    windows = {
+        size: level.window_ns if level.is_measured else level.window_ns - evidence.idle_latency_ns
+        for size, level in evidence.measured.items()
+        if evidence.work_at(size) <= bounds.too_long_ns or level is evidence.smallest
+    }
+    longest = max(windows.values())
+    return [size for size in windows if windows[size] >= min(longest, _AS_LONG * longest)]
+
+
+def subject_at(
+    claim: Claim, evidence: Evidence, size: Size, aim: Aim, gate_ns: float = 0.0
+) -> Request:
+    """The planner's only way to a subject. Where it could not count, this gives a pilot."""
+    bounds = bounds_of(claim, evidence)
+    window = gate_ns or evidence.window_at(size)
+    at_top = is_top(evidence, bounds, size, window)
+    is_short = window < bounds.least_ns and not at_top
+    phase = CALIBRATION if is_short and not aim.is_bet else EVIDENCE
+    request = Request(size, phase, window_ns=round(window), at_top=at_top, is_short=is_short)
+    return claim.trial(evidence, request, aim)
+
+
+def rung_ns(evidence: Evidence, trial: Judged) -> float:
+    request = trial.request
+    return request.window_ns if evidence.limits.gated else reach_ns(evidence, request.size)
+
+
+def rungs(evidence: Evidence) -> list[Judged]:
+    """A clean trial of each dose, from the run's shortest window up."""
+    in_order = sorted(evidence.clean_at.values(), key=lambda each: rung_ns(evidence, each))
+    first = evidence.tally.run[0].number if evidence.tally.run else math.inf
+    foot = next((n for n, each in enumerate(in_order) if each.number >= first), len(in_order))
+    return in_order[foot:]
+
+
+def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None:
+    """The rungs between which one is missing. The upper is infinite where that is the top."""
+    climbed = rungs(evidence)
+    heights = [rung_ns(evidence, each) for each in climbed]
+    for step, (lower, upper) in enumerate(zip(climbed, climbed[1:])):
+        # Work that jumps between two sizes has no window in between.
+        is_a_jump = math.prod(upper.request.size) <= 2 * math.prod(lower.request.size)
+        is_wide = heights[step + 1] > _WIDEST_GAP * heights[step]
+        if is_wide and (evidence.limits.gated or not is_a_jump):
+            return heights[step], heights[step + 1]
+    if any(is_top(evidence, bounds, t.request.size, t.request.window_ns) for t in climbed):
+        return None
+    return max(heights, default=0.0), math.inf
+
+
+def unanswered(claim: Claim, evidence: Evidence) -> Judged | None:
+    """The latest slow trial whose dose has not since been clean, again and again."""
+    for slow in evidence.slow[::-1]:
+        answers = 0
+        for later in reversed(evidence.subjects):
+            if later.number <= slow.number or answers == _ANSWERS:
+                break
+            answers += later.standing == CLEAN and _answers(claim, later, slow)
+        if answers < _ANSWERS:
+            return slow
+    return None
+
+
+def _answers(claim: Claim, clean: Judged, slow: Judged) -> bool:
+    asked, was_asked = clean.request, slow.request
+    if asked.size == was_asked.size and not asked.hold_ns:
+        return True
+    is_dwarfed = clean.figures.tolerance_ns >= slow.figures.net_ns
+    if is_dwarfed and claim.fixed_cost is FixedCost.A_FAULT and not was_asked.is_short:
+        return asked.window_ns <= was_asked.window_ns
+    return asked.window_ns >= was_asked.window_ns or asked.size > was_asked.size
