@@ -25,5 +25,5 @@ def queued_ns(seen: TimedCall) -> int:
 
 def of_a_sleep(seen: TimedCall, request: Request) -> Figures:
     """Nothing is excused, since the kernel forgets the queueing of a call's threads as they end."""
-    late = max(0, seen.call_ns - request.sleep_ns)
+    late = max(0, seen.call_ns - request.sleep_ns - request.planted_ns)
     return Figures(late, late)

@@ -12,6 +12,7 @@ from calibrate._engine.judge import ROOM, SLOW
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import TimedCall
 from calibrate._model.request import CONTROL, Request
+from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, PASS, Decision, failure
 from calibrate._support.text import duration
 
@@ -79,7 +80,9 @@ def _bounded_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 
 def _bounded_controls(evidence: Evidence, subject: Request) -> list[Request]:
-    return [stand_ins.sleep(evidence, subject.own_ns)]
+    """After the same lead it computes for a moment, as a call does, and sleeps for the bound."""
+    control, moment = stand_ins.sleep(evidence, subject.own_ns), min(MS, evidence.idle_latency_ns)
+    return [control._replace(lead_ns=subject.lead_ns, planted_ns=round(moment))]
 
 
 def _bounded_window(evidence: Evidence) -> float:

@@ -88,7 +88,7 @@ def trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
         runs=(*_warming(evidence, request), *runs),
         overhead_ns=round(overhead * is_sized),
         tolerance_ns=max(1, round(fixed_loss)),
-        own_ns=typical(level, lambda seen: seen.longer_ns),
+        own_ns=typical(level, lambda seen: seen.longer_ns) or round(evidence.work_at(request.size)),
         own_queued_ns=typical(level, lambda seen: seen.alone_queued_ns),
     )
 

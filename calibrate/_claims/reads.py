@@ -57,7 +57,7 @@ def pilot(evidence: Evidence, request: Request) -> Request:
 def placed(evidence: Evidence, subject: Request, position: float, tolerance_ns: float) -> Request:
     """With a lead that leaves room for a delay of over `tolerance_ns`."""
     window, cost = subject.window_ns, own_cost(evidence, subject.size)
-    errors = [abs(took / expected - 1) for expected, took in evidence.surprises[-RECENT:]]
+    errors = [each.error for each in evidence.surprises[-RECENT:]]
     jitter = min(2 * median(errors or [0]), _MOST_JITTER) * window
     room = ROOM * tolerance_ns + cost.usual_ns + max(jitter, tolerance_ns / 2)
     lead = placement.lead_at(evidence, position, window, room)

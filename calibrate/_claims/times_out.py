@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
+from calibrate._engine import ladder
 from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import SEEN, Figures
@@ -107,7 +108,11 @@ TIMES_OUT = Claim(
     _trial,
     _controls,
     fixed_costs.least_window,
-    doubts=(Doubt(When.BEFORE_A_VIOLATION, _levels_off), injected.WITNESS),
+    doubts=(
+        Doubt(When.BEFORE_A_PASS, ladder.top_again),
+        Doubt(When.BEFORE_A_VIOLATION, _levels_off),
+        injected.WITNESS,
+    ),
     dose=Dose.SECONDS,
     fixed_cost=FixedCost.TOLERATED,
     instrument="stopwatch",

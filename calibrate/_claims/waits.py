@@ -9,7 +9,7 @@ from statistics import median
 from calibrate._claims import behind_a_gate, placement, reads, stand_ins
 from calibrate._claims.contention import hogged_host
 from calibrate._claims.read_costs import idle_read_at, own_cost
-from calibrate._engine import failures
+from calibrate._engine import failures, ladder
 from calibrate._engine.claim import Aim, Claim, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import Figures
@@ -176,6 +176,7 @@ def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 _DOUBTS = (
     *reads.DOUBTS,
+    Doubt(When.BEFORE_A_PASS, ladder.top_again),
     Doubt(When.BEFORE_A_PASS, _unexplained_return),
     Doubt(When.BEFORE_A_PASS, _always_outlasted),
     # Contention, too, holds a read until the work ends.

@@ -89,7 +89,7 @@ def _with_stand_ins(
         if coin.random() < chance:
             return [*trials, subject._replace(chance=chance)]
         trials += [each._replace(chance=chance) for each in controls]
-        time_left -= sum(each.sleep_ns for each in controls)
+        time_left -= sum(_expected_ns(evidence, each) for each in controls)
     return trials
 
 
@@ -115,8 +115,8 @@ def _was_tried_longer(evidence: Evidence, suspicion: Suspicion) -> bool:
 
 
 def _is_steady(evidence: Evidence, suspicion: Suspicion) -> bool:
-    latest = evidence.subjects_near(suspicion.slowest.request.window_ns, OUTVOTE_A_STALL)
-    return all(each.standing == SLOW for each in latest)
+    latest = evidence.subjects_near(suspicion.slowest.request.window_ns, _SAMPLES)
+    return all(each.standing == SLOW for each in latest[-OUTVOTE_A_STALL:])
 
 
 def _bar_at_the_top(evidence: Evidence, suspicion: Suspicion, noise_ns: float) -> float:
@@ -159,6 +159,6 @@ def _chance(evidence: Evidence, suspicion: Suspicion, controls: list[Request]) -
 
 def _expected_ns(evidence: Evidence, control: Request) -> float:
     if control.is_stand_in:
-        return control.sleep_ns
+        return control.lead_ns + control.sleep_ns
     runs = max(len(control.runs), control.reads * bool(control.runs), 1)
     return control.lead_ns + runs * evidence.work_at(control.size) + evidence.smallest.set_up_ns

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from random import Random
 from statistics import median, median_low
+from typing import NamedTuple
 
 from calibrate._engine.figures import HIDDEN
 from calibrate._engine.judge import CLEAN, SLOW, Judged, Tally
@@ -18,6 +20,11 @@ from calibrate._model.verdicts import Decision
 
 _LEAST_NOISE = 0.03  # of the smallest size's duration
 _DEVIATIONS = 3  # median absolute ones, which is about two standard ones
+
+
+class Surprise(NamedTuple):
+    size: Size
+    error: float  # how far its work's duration was from the expected one, in logarithms
 
 
 class Evidence:
@@ -36,7 +43,7 @@ class Evidence:
         self.slow: list[Judged] = []
         self.held: list[Judged] = []  # the subjects that won a bet
         self.clean_at: dict[tuple[Size, int], Judged] = {}  # by dose, unless since slow there
-        self.surprises: list[tuple[float, float]] = []  # each work's expected and real duration
+        self.surprises: list[Surprise] = []
 
     def add(self, trial: Judged) -> None:
         self.trials.append(trial)
@@ -77,7 +84,8 @@ class Evidence:
         # A suspect that hid the work's end may have outlasted it.
         if expected and not (trial.figures.end == HIDDEN and level.is_measured):
             took = max(each.work_ns for each in trial.figures_by_rank) - self.smallest.set_up_ns
-            self.surprises.append((expected, max(1.0, took)))
+            error = abs(math.log(max(1.0, took) / expected))
+            self.surprises.append(Surprise(trial.request.size, error))
         level.add(trial)
         for trend in ("windows", "works"):
             vars(self).pop(trend, None)

@@ -14,6 +14,7 @@ from calibrate._engine.claim import Aim, Claim, Dose, FixedCost
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import CLEAN, ROOM, Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
+from calibrate._engine.trend import STEEPEST
 from calibrate._model.request import CALIBRATION, EVIDENCE, Request, Size
 from calibrate._model.units import MS
 
@@ -22,6 +23,7 @@ MOST_SETTINGS = 30  # of several knobs; the longest of so many is the top
 _WIDEST_GAP = 7  # between the windows of two rungs, which the planner aims 3.5 times apart
 _ANSWERS = 3  # clean trials, that a slow one calls for at its own dose
 
+_LATEST = 100  # subjects
 _NEAR_MISS = 0.5  # of the tolerance
 _WELL_DWARFED = 3  # times the margin
 
@@ -30,8 +32,8 @@ _NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mo
 _OVER_THE_CEILING = 1.2  # a size that takes so much longer is not run again
 _AS_LONG = 0.7  # of the longest window of any setting
 _LONG = 1 / 4  # of the limit; the jitter of shorter work is mostly the host's
-_DEVIATIONS = 2  # of jitter, that the ceiling leaves room for
-_MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 45% of the limit
+_DEVIATIONS = 2.25  # of jitter, that the ceiling leaves room for
+_MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 40% of the limit
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
 
@@ -75,23 +77,26 @@ def _tolerated_ns(claim: Claim, evidence: Evidence) -> float:
 
 def _jitter(evidence: Evidence, limit_ns: float) -> tuple[float, bool]:
     """The deviation of the work's log duration, and whether long trials have shown it."""
-    if not evidence.limits.sized or len(evidence.levels) == 1:
-        return 0.0, False  # no noise may forbid the second size, which shows the overhead
+    limits = evidence.limits
+    # No noise may forbid the second size, which shows the overhead. An injected delay has none.
+    if not limits.sized or limits.in_seconds or len(evidence.levels) == 1:
+        return 0.0, False
     latest = evidence.surprises[-4 * RECENT :]
-    long = [each for each in latest if each[0] >= _LONG * limit_ns]
+    long = [each for each in latest if reach_ns(evidence, each.size) >= _LONG * limit_ns]
     is_sure = len(long) >= OUTVOTE_A_STALL
-    errors = [abs(math.log(took / expected)) for expected, took in (long if is_sure else latest)]
+    errors = [each.error for each in (long if is_sure else latest)]
     return min(_MOST_JITTER, _DEVIATIONS_PER_MAD * median(errors or [0])), is_sure
 
 
 def reach_ns(evidence: Evidence, size: Size) -> float:
-    """How long a size's work surely lasts. Its prediction has a vote, lest one stall decide."""
-    level = evidence.levels.get(size)
+    """How long a size's work surely lasts. Stalls must not make it seem to be at the top."""
+    level, work = evidence.levels.get(size), evidence.work_at(size)
     if not (level and level.trials and level.foreseen_ns):
-        return evidence.work_at(size)
+        return work
+    # Its prediction has a vote, and it is no longer than a larger size.
     set_up = evidence.smallest.set_up_ns
     voted = median_low([level.foreseen_ns, *(each - set_up for each in level.spans)])
-    return max(1.0, min(voted, evidence.work_ns(level)))
+    return max(1.0, min(voted, work, evidence.works.durations[size[0]] if len(size) == 1 else work))
 
 
 def is_top(evidence: Evidence, bounds: Bounds, size: Size, window_ns: float) -> bool:
@@ -100,7 +105,9 @@ def is_top(evidence: Evidence, bounds: Bounds, size: Size, window_ns: float) -> 
     if _is_at_a_limit(evidence, bounds, size):
         return True
     if len(size) == 1:
-        return evidence.work_at((size[0] + 1,)) > bounds.too_long_ns
+        # Its units may be so coarse that one more is too long.
+        at_the_most = reach_ns(evidence, size) * (1 + 1 / size[0]) ** STEEPEST
+        return min(at_the_most, evidence.work_at((size[0] + 1,))) > bounds.too_long_ns
     return len(evidence.measured) >= MOST_SETTINGS and size in _longest(evidence, bounds)
 
 
@@ -155,7 +162,7 @@ def rungs(evidence: Evidence) -> list[Judged]:
 def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None:
     """The rungs between which one is missing. The upper is infinite where that is the top."""
     climbed = rungs(evidence)
-    heights = [rung_ns(evidence, each) for each in climbed]
+    heights = [max(bounds.least_ns, rung_ns(evidence, each)) for each in climbed]
     for step, (lower, upper) in enumerate(zip(climbed, climbed[1:])):
         # Work that jumps between two sizes has no window in between.
         is_a_jump = math.prod(upper.request.size) <= 2 * math.prod(lower.request.size)
@@ -165,6 +172,16 @@ def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None
     if any(is_top(evidence, bounds, t.request.size, t.request.window_ns) for t in climbed):
         return None
     return max(heights, default=0.0), math.inf
+
+
+def top_again(claim: Claim, evidence: Evidence) -> Request | None:
+    """A doubt, for a fault that ends too soon. One stall can hide it, so the top is tried twice."""
+    top = rungs(evidence)[-1].request
+    if sum(t.standing == CLEAN for t in evidence.subjects_near(top.window_ns, _LATEST)) > 1:
+        return None
+    return subject_at(
+        claim, evidence, top.size, Aim(is_rung=True), top.window_ns * evidence.limits.gated
+    )
 
 
 def unanswered(claim: Claim, evidence: Evidence) -> Judged | None:

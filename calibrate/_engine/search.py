@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.ladder import MOST_SETTINGS, Bounds, is_top, longest_setting
 from calibrate._engine.levels import Level
-from calibrate._engine.sizing import HEADROOM, STEEPEST, safe_growth
+from calibrate._engine.sizing import HEADROOM, safe_growth
+from calibrate._engine.trend import STEEPEST
 from calibrate._model.limits import Calibration
 from calibrate._model.request import Size
 

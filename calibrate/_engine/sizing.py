@@ -8,12 +8,11 @@ from statistics import median
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.ladder import Bounds, is_top
 from calibrate._engine.levels import OUTVOTE_A_STALL
-from calibrate._engine.trend import Trend
+from calibrate._engine.trend import STEEPEST, Trend
 from calibrate._model.limits import Calibration
 from calibrate._model.request import Size
 
 HEADROOM = 1.25  # over the wanted window, so that jitter does not cost it
-STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
 
 _LONGEST_STEP = 16  # as while the size has had no visible effect
 _LEAST_STEP = 1.15  # a smaller one is not worth a trial
@@ -30,7 +29,7 @@ def size_for(
     """One that lasts `wanted_ns` by `trend`, or the next step towards one that lasts `aim_ns`."""
     below, above = trend.sizes[0], bounds.largest[0]
     for size in trend.sizes:
-        is_too_long = size > below and evidence.work_at((size,)) > bounds.too_long_ns
+        is_too_long = size > below and evidence.works.durations[size] > bounds.too_long_ns
         if trend.durations[size] < wanted_ns and not is_too_long:
             below = size
         elif not is_too_long and (trend.durations[size] <= 2 * aim_ns or size <= 2 * below):

@@ -9,6 +9,8 @@ from statistics import median_high
 
 from calibrate._engine.levels import OUTVOTE_A_STALL
 
+STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
+
 _UNSEEN = 0.25  # of the smallest size's duration, that a size may add unnoticed
 _CLEAR_OF_NOISE = 4  # times the noise; less work than this gives no slope
 

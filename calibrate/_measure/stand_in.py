@@ -12,7 +12,7 @@ from typing import Any
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import run_to_its_end
 from calibrate._measure.crowding import start_computing
-from calibrate._measure.pauses import Pauses
+from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
 from calibrate._measure.runqueue import stolen_by_core
 from calibrate._model.limits import OVERDUE
 from calibrate._model.measurements import Beats, Measurement
@@ -35,7 +35,7 @@ def after_the_call(
     __tracebackhide__ = True
     found = []
     for request in attempt.request.stand_ins:
-        length = request.sleep_ns + request.planted_ns
+        length = request.lead_ns + request.sleep_ns + request.planted_ns
         attempt.setting.watchdog.allow_until(clock() + OVERDUE * length)
         found.append((yield from measure(request)))
     return tuple(found)
@@ -81,13 +81,19 @@ def spin_for(duration_ns: int) -> None:
 
 
 def in_place_of_a_timed_call(attempt: Attempt, request: Request) -> Pauses[None]:
-    """A planted spin, or a sleep. That is on a thread, since many calls wait for one to wake."""
     spin_for(request.planted_ns)
+    yield from sleep(attempt, request.sleep_ns)
+
+
+def sleep(attempt: Attempt, length_ns: int) -> Pauses[None]:
+    """On a thread, since many calls wait for one to wake."""
+    if length_ns < TIMER_SLACK_NS:
+        return
     with unseen_by_loop_guards():
-        sleeping = in_background(lambda: time.sleep(request.sleep_ns / 1e9))
+        sleeping = in_background(lambda: time.sleep(length_ns / 1e9))
     if attempt.event_loop and not attempt.cancellation:
         try:
-            yield request.sleep_ns / 1e9
+            yield length_ns / 1e9
         except attempt.event_loop.cancelled as error:  # by a timeout around the measurement
             attempt.cancellation = error
     with unseen_by_loop_guards():

@@ -58,6 +58,7 @@ def _measure(
     setting.habits.is_awaited = bool(attempt.event_loop)
 
     def measure(asked: Request) -> Pauses[TimedCall]:
+        yield from stand_in.sleep(attempt, asked.lead_ns)
         sleep = stand_in.in_place_of_a_timed_call(attempt, asked)
         return (yield from _timed(attempt, others, sleep))[0]
 

@@ -11,7 +11,7 @@ from tests.subjects import SUBJECTS
 COSTS = {
     "does_not_wait": (40, 1.5, 70, 2.5),
     "does_not_wait, cached": (40, 1.5, 70, 2.5),
-    "waits": (45, 2.5, 70, 1),
+    "waits": (45, 3.2, 70, 1),
     "returns_early": (35, 1.5, 70, 2.5),
     "releases_gil": (35, 2, 25, 1.5),
     "does_not_block_loop": (30, 1, 20, 1.5),
@@ -19,10 +19,10 @@ COSTS = {
     "runs_concurrently, at once": (35, 4.5, 60, 6),
     "is_prompt": (35, 1, 70, 10),
     "is_prompt, within": (35, 1, 25, 1.5),
-    "times_out": (35, 1.5, 30, 16),
+    "times_out": (35, 2.2, 30, 16),
     "does_not_spin": (35, 2.5, 30, 12),
     "does_not_wait, gated": (40, 0.1, 70, 2),
-    "waits, gated": (40, 2, 70, 0.1),
+    "waits, gated": (40, 2.5, 70, 0.1),
     "returns_early, gated": (35, 0.1, 70, 2),
 }
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -202,3 +203,23 @@ def test_a_slow_rung_must_be_clean_again_and_again():
     top = ladder.rungs(engine.evidence)[-1].request.size
     assert ending(engine) == "pass"
     assert sum(each.request.size == top for each in engine.evidence.tally.run) >= 3
+
+
+@pytest.mark.parametrize("name", ["waits", "times_out", "runs_concurrently"])
+def test_one_stall_at_the_top_does_not_hide_a_fault(name):
+    model = SUBJECTS[name](Host(), faulty=1, from_dose=400 * MS, factor=0.5)
+    unspoilt, stalls = model.answer, [True]
+
+    def answer(request):
+        seen = unspoilt(request)
+        if not (request.at_top and request.phase == "evidence" and stalls and stalls.pop()):
+            return seen
+        window = request.window_ns
+        if name == "waits":
+            return replace(seen, read_ns=window, remaining_ns=0, pending_after=False)
+        hidden = {"call_ns": window} if name == "times_out" else {"first_ns": seen.both_ns}
+        return replace(seen, **hidden)
+
+    model.answer = answer
+    assert ending(model.check()) != "pass"
+    assert not stalls
