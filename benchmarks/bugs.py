@@ -149,7 +149,7 @@ def wait_for(check: calibrate.Check) -> None:
     from wait_for import wait_for
 
     for trial in check:
-        keywords = {"num_sec": trial.seconds, "delay": 0.01, "expo": True, "silent_failure": True}
+        keywords = {"timeout": trial.seconds, "delay": 0.01, "expo": True, "silent_failure": True}
         trial.call(partial(wait_for, bool, **keywords))
 
 
