@@ -16,6 +16,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import pytest
 
@@ -32,8 +33,8 @@ def timed(function: Callable[[], object]) -> int:
     return time.perf_counter_ns() - began
 
 
-def empty_check(cache: Path | bool, *, watchdog: bool = True) -> calibrate.Report:
-    check = calibrate.does_not_wait("empty", size=(1, 1 << 20), cache=cache, watchdog=watchdog)
+def empty_check(cache: Path | bool, **keywords: Any) -> calibrate.Report:
+    check = calibrate.does_not_wait("empty", size=(1, 1 << 20), cache=cache, **keywords)
     for trial in check:
         with trial.during(calibrate.successors.on_thread(trial.size)):
             pass
@@ -41,7 +42,7 @@ def empty_check(cache: Path | bool, *, watchdog: bool = True) -> calibrate.Repor
 
 
 def empty_body(folder: Path) -> str:
-    reads = [each.read_ns for _ in range(50) for each in empty_check(False).observations]
+    reads = [each.read_ns for _ in range(5) for each in empty_check(False).observations]
     return duration(median(reads))
 
 
@@ -51,9 +52,13 @@ def profile_saving(folder: Path) -> str:
         trials = len(empty_check(cache).observations)
         return trials, time.perf_counter_ns() - began
 
-    pairs = [(*check(folder), *check(False)) for _ in range(100)]
+    pairs = [(*check(folder), *check(False)) for _ in range(10)]
     warm, warm_ns, cold, cold_ns = map(median, zip(*pairs))
     return f"{warm:g} trials in {duration(warm_ns)}; without one {cold:g} in {duration(cold_ns)}"
+
+
+def narrow_range(folder: Path) -> str:
+    return duration(median(timed(partial(empty_check, False, max_window=0.1)) for _ in range(10)))
 
 
 def core_speed(folder: Path) -> str:
@@ -64,8 +69,8 @@ def core_speed(folder: Path) -> str:
 
 def median_and_tail(measure: Callable[[], int]) -> str:
     """Of many runs, since the coin alone makes a conviction's time vary by a fifth."""
-    times = sorted(measure() for _ in range(40))
-    return f"{duration(median(times))}, and nine in ten within {duration(times[35])}"
+    times = sorted(measure() for _ in range(10))
+    return f"{duration(median(times))}, and nine in ten within {duration(times[-2])}"
 
 
 def violation(claim: Callable[..., calibrate.Check], body: Callable[..., object]) -> str:
@@ -120,7 +125,7 @@ def pair_with_a_set_up(folder: Path) -> str:
 
 
 def pair_behind_a_latency(folder: Path) -> str:
-    times = {ms: [time_to_convict_a_pair(ms / 1e3) for _ in range(5)] for ms in (2, 30, 250)}
+    times = {ms: [time_to_convict_a_pair(ms / 1e3) for _ in range(3)] for ms in (2, 30, 250)}
     return ", ".join(f"{duration(median(each))} behind {ms} ms" for ms, each in times.items())
 
 
@@ -141,19 +146,13 @@ def reads_of_16_mb(folder: Path) -> str:
 
 
 def watchdog(folder: Path) -> str:
-    """On a modelled device, where nothing else varies, and as a share of a real pass."""
+    """On a modelled device, where nothing else varies."""
 
     def modelled(is_on: bool) -> int:
         check = calibrate.does_not_wait("watched", size=(1, 1 << 20), cache=False, watchdog=is_on)
         return timed(lambda: Device().feed(check))
 
-    added = median(modelled(True) - modelled(False) for _ in range(200))
-    pairs = [
-        [timed(partial(empty_check, False, watchdog=is_on)) for is_on in (True, False)]
-        for _ in range(100)
-    ]
-    watched, unwatched = map(median, zip(*pairs))
-    return f"{duration(added)}; real passes {duration(watched)}, and {duration(unwatched)} without"
+    return duration(median(modelled(True) - modelled(False) for _ in range(200)))
 
 
 def unused_plugin(folder: Path) -> str:
@@ -199,9 +198,9 @@ def demo(folder: Path) -> str:
 
 
 COSTS = (
-    *(empty_body, profile_saving, watchdog, core_speed, read_that_waits, pair_that_takes_turns),
-    *(pair_with_a_set_up, pair_behind_a_latency, reads_of_16_mb, unused_plugin, many_profiles),
-    *(large_page, demo),
+    *(empty_body, profile_saving, narrow_range, watchdog, core_speed, read_that_waits),
+    *(pair_that_takes_turns, pair_with_a_set_up, pair_behind_a_latency, reads_of_16_mb),
+    *(unused_plugin, many_profiles, large_page, demo),
 )
 
 if __name__ == "__main__":

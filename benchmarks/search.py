@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from statistics import median
 from typing import Any
 
@@ -19,7 +20,7 @@ from calibrate._support.text import duration, table
 from tests.model import KNOBS, US, Device, shapes
 
 BUDGET = 25
-MARGIN = 200
+WINDOW_NS = 2000 * US
 HOPELESS_NS = 2e9
 
 Setting = dict[str, int]
@@ -64,66 +65,58 @@ def _span(seen: dict[str, Any]) -> int:
 
 
 def _reaches(seen: dict[str, Any]) -> bool:
-    return seen["pending_after"] and _span(seen) - seen["launch_ns"] >= MARGIN * 10 * US
+    window = _span(seen) - seen["launch_ns"]
+    return seen["pending_after"] and window >= WINDOW_NS and _span(seen) < 1e9
 
 
-def _until_reached(answer: Answer, settings: Iterator[Setting]) -> tuple[Tried, Tried]:
+def _until_reached(answers: Iterator[dict[str, Any]]) -> Tried:
     tried = []
-    for setting in settings:
-        tried.append(answer(setting))
-        if _reaches(tried[-1]) and _span(tried[-1]) < 1e9:
-            return tried, tried[-1:]
-    return tried, []
+    for seen in islice(answers, BUDGET):
+        tried.append(seen)
+        if _reaches(seen):
+            break
+    return tried
 
 
-def at_random(answer: Answer, seed: int) -> tuple[Tried, Tried]:
-    """Each strategy gives the trials it took, and those at the setting that it settled on."""
+def at_random(answer: Answer, seed: int) -> Iterator[dict[str, Any]]:
     draw = random.Random(seed).random
-    settings = ({k: round(high ** draw()) for k, (_, high) in KNOBS.items()} for _ in range(BUDGET))
-    return _until_reached(answer, settings)
+    while True:
+        yield answer({knob: round(high ** draw()) for knob, (_, high) in KNOBS.items()})
 
 
-def all_together(answer: Answer, seed: int) -> tuple[Tried, Tried]:
-    settings = ({k: min(high, 2**step) for k, (_, high) in KNOBS.items()} for step in range(14))
-    return _until_reached(answer, settings)
+def all_together(answer: Answer, seed: int) -> Iterator[dict[str, Any]]:
+    for step in range(14):
+        yield answer({knob: min(high, 2**step) for knob, (_, high) in KNOBS.items()})
 
 
-def gaussian_process(answer: Answer, seed: int) -> tuple[Tried, Tried]:
-    check = calibrate.does_not_wait("search", size=KNOBS, margin=MARGIN, cache=False)
+def gaussian_process(answer: Answer, seed: int) -> Iterator[dict[str, Any]]:
+    """The smallest setting is a check's baseline, and no part of its search."""
     with suppress(calibrate.CalibrationError):
-        for trial in check:
-            trial.record(**answer(trial.size, trial.idle, trial.lead_ns))
-    report = check.report
-    tried = [vars(each) for each in report.observations if each.phase == "calibration"]
-    reached = report.verdict == "pass" and report.margin >= MARGIN and len(tried) <= BUDGET
-    return tried, [
-        vars(each) for each in report.observations if reached and each.size == report.size
-    ]
+        for trial in calibrate.does_not_wait("search", size=KNOBS, cache=False):
+            trial.record(**(seen := answer(trial.size, trial.idle, trial.lead_ns)))
+            if max(trial.size.values()) > 1:
+                yield seen
 
 
 def main(seeds: int = 40) -> None:
     rows = []
     for name, shape in [*shapes().items(), ("thread pool (real)", None)]:
         for strategy in (gaussian_process, at_random, all_together):
-            runs = [
-                strategy(
-                    Device(seed, shape=shape, stalls=0.002).answer if shape else real_thread_pool,
-                    seed,
-                )
+            answers = (
+                Device(seed, shape=shape, stalls=0.002).answer if shape else real_thread_pool
                 for seed in range(seeds)
-            ]
-            costs = [median(map(_span, settled)) for _, settled in runs if settled]
+            )
+            runs = [_until_reached(strategy(each, seed)) for seed, each in enumerate(answers)]
             rows.append(
                 (
                     name,
                     strategy.__name__.replace("_", " "),
-                    f"{len(costs)} of {seeds}",
-                    f"{median(len(tried) for tried, _ in runs):g}",
-                    duration(median(costs) if costs else None),
-                    duration(max(_span(seen) for tried, _ in runs for seen in tried)),
+                    f"{sum(_reaches(tried[-1]) for tried in runs)} of {seeds}",
+                    f"{median(map(len, runs)):g}",
+                    duration(max(_span(seen) for tried in runs for seen in tried)),
                 )
             )
-    print(*table(("workload", "strategy", "reached", "trials", "cost", "longest"), rows), sep="\n")
+    print(*table(("workload", "strategy", "reached", "trials", "longest"), rows), sep="\n")
 
 
 if __name__ == "__main__":

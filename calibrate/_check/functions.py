@@ -23,9 +23,10 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
         size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges. Without it
             or a gate, the loop injects `Trial.seconds`.
         gated: Hold the work with `Trial.hold` instead of sizing it.
-        margin: The window to aim at, as a multiple of the read's latency. Default 10.
+        margin: A delay of up to one part in this of the window is tolerated. Default 10.
         trials: The clean windows in a row that a pass needs. Default 20.
-        max_window: Seconds that one trial's work may be planned to run. Default 1.
+        max_window: Seconds that one trial's work may be planned to run. Default 1. A pass covers
+            the range up to the largest size, or to work that lasts half of this.
         time_limit: Seconds for the whole check. Default 60.
         max_trials: Trials for the whole check, calibration included. Default 300.
         device: A label that is added to the device's detected identity.
@@ -44,11 +45,14 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
 
 
 def waits(name: str, **keywords: Unpack[AllKeywords]) -> Check:
-    """Check that a read, such as a synchronize, does wait. The arguments are `does_not_wait`'s.
+    """Check that a read, such as a synchronize, does wait.
 
-    for trial in calibrate.waits("synchronize", size=(1, 8192)):
-        with trial.during(runtime.launch(trial.size)):
-            runtime.synchronize()
+        for trial in calibrate.waits("synchronize", size=(1, 8192)):
+            with trial.during(runtime.launch(trial.size)):
+                runtime.synchronize()
+
+    The work may outlast the read by `within` seconds (10 ms by default), as when its handle tells
+    of the end late. The other arguments are `does_not_wait`'s.
     """
     __tracebackhide__ = True
     return Check(name, "waits", keywords, Surroundings.from_environment())
@@ -60,8 +64,8 @@ def returns_early(name: str, **keywords: Unpack[Keywords]) -> Check:
         for trial in calibrate.returns_early("launch", size=(1, 8192)):
             trial.call(runtime.launch, trial.size)
 
-    The call may take one part in `margin` of the time from its start to the work's end. The
-    arguments are `does_not_wait`'s.
+    Beyond what it takes at the smallest size, the call may take one part in `margin` of the time
+    until the work ends. The arguments are `does_not_wait`'s.
     """
     __tracebackhide__ = True
     return Check(name, "returns-early", keywords, Surroundings.from_environment())
@@ -73,9 +77,9 @@ def releases_gil(name: str, **keywords: Unpack[AllKeywords]) -> Check:
         for trial in calibrate.releases_gil("compress", size=(1, 1 << 26)):
             trial.call(zlib.compress, os.urandom(trial.size))
 
-    The call may hold the GIL for one part in `margin` of its time at a stretch. A hold of over
-    `within` seconds (10 ms by default) that keeps coming back is a violation whatever the size,
-    which is optional. The other arguments are `does_not_wait`'s, but for `gated`.
+    At a stretch, the call may hold the GIL for 10 ms, or for one part in `margin` of the time that
+    the size adds to it. With `within`, it may do so for that many seconds. The size is optional.
+    The other arguments are `does_not_wait`'s, but for `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "releases-gil", keywords, Surroundings.from_environment())
@@ -116,10 +120,10 @@ def is_prompt(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
             task = asyncio.create_task(serve(delay=trial.seconds))
             await trial.call(shut_down, task)
 
-    The call may take one part in `margin` of `Trial.seconds`, or else `within` seconds. It is made
-    up to a quarter of the way into the delay. There is no handle, so only a negative control shows
-    that the delay was in place. The other arguments are `does_not_wait`'s, but for `size` and
-    `gated`.
+    The call may take one part in `margin` of `Trial.seconds` beyond its fixed cost, or else
+    `within` seconds in all. It is made less than halfway into the delay. There is no handle, so
+    only a negative control shows that the delay was in place. The other arguments are
+    `does_not_wait`'s, but for `size` and `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "is-prompt", keywords, Surroundings.from_environment())
@@ -132,7 +136,8 @@ def times_out(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
             with pytest.raises(queue.Empty):
                 trial.call(jobs.get, True, trial.seconds)
 
-    The arguments are `does_not_wait`'s, but for `size` and `gated`.
+    A fixed cost, such as a clean-up, may make it later by `within` seconds (250 ms by default). The
+    other arguments are `does_not_wait`'s, but for `size` and `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "times-out", keywords, Surroundings.from_environment())

@@ -93,9 +93,9 @@ class Trial:
 
     @property
     def seconds(self) -> float:
-        """The delay to inject, in whole milliseconds from 1 ms to `max_window`.
+        """The delay to inject, in whole milliseconds from 1 ms up.
 
-        Where that was left at its default, a fixed cost that must be dwarfed lifts it to 8 s.
+        It keeps to `max_window`. Where that is not set, it may reach 8 s to dwarf a fixed cost.
 
         `is_prompt`, `times_out` and `does_not_spin` use it. So do `does_not_wait`, `waits`,
         `returns_early` and `runs_concurrently` when given no size and no gate.
