@@ -124,7 +124,8 @@ def _least_window(evidence: Evidence) -> float:
 
 def _unread_start(claim: Claim, evidence: Evidence) -> Request | None:
     """The run's reads let the work start first. These cover the time before that."""
-    foot = ladder.rungs(evidence)[0].request
+    rungs = (each.request for each in ladder.rungs(evidence))
+    foot = min(rungs, key=lambda each: evidence.work_at(each.size))
     overhead_share = min(1.0, evidence.overhead_ns / max(1, foot.window_ns))
     wanted = max(1, round(_READS_BEFORE_THE_START * overhead_share))
     made = sum(each.request.position < 0 for each in evidence.subjects)

@@ -32,7 +32,7 @@ _NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mo
 _OVER_THE_CEILING = 1.2  # a size that takes so much longer is not run again
 _AS_LONG = 0.7  # of the longest window of any setting
 _LONG = 1 / 4  # of the limit; the jitter of shorter work is mostly the host's
-_DEVIATIONS = 2.25  # of jitter, that the ceiling leaves room for
+_DEVIATIONS = 2.5  # of jitter, that the ceiling leaves room for
 _MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 40% of the limit
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 

@@ -35,6 +35,8 @@ def size_for(
         elif not is_too_long and (trend.durations[size] <= 2 * aim_ns or size <= 2 * below):
             return (size,)
         else:  # it overshot, so go half of the way to it at the most
+            if size < _LEAST_STEP * below:  # no room in between, so one of the two is mistimed
+                return (below,)
             above = min(above, size - 1, math.isqrt(below * size) + 1)
             break
     growth = trend.growth_to(aim_ns, below)

@@ -34,7 +34,7 @@ def test_a_device_that_slows_down_is_brought_back_within_max_window():
 
     engine = drive(answer)
     assert ending(engine) == "pass"
-    assert engine.evidence.work_ns(engine.evidence.level) <= 1.1 * S
+    assert engine.evidence.work_ns(engine.evidence.level) <= S
 
 
 def test_at_the_limit_slow_reads_beside_late_sleeps_are_contention():
