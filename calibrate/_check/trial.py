@@ -331,7 +331,7 @@ class Trial:
         outlived the call.
         """
         __tracebackhide__ = True
-        if not CLAIMS[self._check.claim.name].when_gated:  # the others have no work to outlive them
+        if not CLAIMS[self._check.claim.name].has_work_in_flight:
             raise UsageError(f"overlapped is for a read or a launch, not for {self._claim_name}.")
         if not isinstance(seen := self._measurement, (Read, Launch)):
             raise UsageError("trial.overlapped is known only after the trial's measurement.")

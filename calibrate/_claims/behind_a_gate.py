@@ -7,7 +7,7 @@ import math
 from calibrate._claims.no_overlap import launch_blocks
 from calibrate._engine.claim import Claim, Doubt, When
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.figures import Figures
+from calibrate._engine.figures import TIME_SLICE_NS, Figures
 from calibrate._model.measurements import DURING_READ
 from calibrate._model.request import DIAGNOSIS, EVIDENCE, Request
 from calibrate._model.units import MS, US
@@ -15,7 +15,6 @@ from calibrate._model.verdicts import COUNT, Decision, failure
 
 _LEAKED, _LAUNCH_BLOCKED = "gate-leaked", "launch-blocked"
 
-_TIME_SLICE_NS = 20 * MS
 _LONG_PATIENCE_NS = 200 * MS  # once a launch has seemed to block
 _USUAL_MULTIPLE = 4  # of a typical cost, that a deadline leaves room for
 _BLOCKED_IN_A_ROW = 3  # launches; fewer may be stalls
@@ -35,7 +34,7 @@ def must_return(figures: Figures, request: Request, forced: str, **pending: bool
     if not request.hold_ns:
         return figures
     return figures._replace(
-        tolerance_ns=max(figures.tolerance_ns, _TIME_SLICE_NS),
+        tolerance_ns=max(figures.tolerance_ns, TIME_SLICE_NS),
         room_ns=0 if forced else math.inf,
         to_the_end=bool(forced),
         if_slow="returned-on-release" if forced else "slow",
@@ -44,7 +43,7 @@ def must_return(figures: Figures, request: Request, forced: str, **pending: bool
 
 
 def least_window(evidence: Evidence) -> float:
-    return 1.5 * _TIME_SLICE_NS + _USUAL_MULTIPLE * evidence.idle_latency_ns
+    return 1.5 * TIME_SLICE_NS + _USUAL_MULTIPLE * evidence.idle_latency_ns
 
 
 def held(evidence: Evidence, trial: Request, *, lead_ns: float = 0) -> Request:
@@ -52,7 +51,7 @@ def held(evidence: Evidence, trial: Request, *, lead_ns: float = 0) -> Request:
     if trial.phase != EVIDENCE:
         return trial
     was_blocked = any(each.outcome == _LAUNCH_BLOCKED for each in evidence.subjects[-1:])
-    patience = _LONG_PATIENCE_NS if was_blocked else _TIME_SLICE_NS
+    patience = _LONG_PATIENCE_NS if was_blocked else TIME_SLICE_NS
     return trial._replace(
         lead_ns=round(lead_ns),
         hold_ns=round(trial.window_ns + trial.own_ns + 2 * evidence.work_ns(evidence.smallest)),

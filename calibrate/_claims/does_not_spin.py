@@ -14,7 +14,7 @@ from calibrate._model.measurements import TimedCall
 from calibrate._model.request import Request
 from calibrate._model.units import MS
 
-_LONGEST_TICK_NS = 16 * MS  # in which Windows counts CPU time
+_CPU_TICK_NS = 16 * MS  # in which Windows counts CPU time
 _FINEST_NS = 1 * MS  # of CPU time, that is told from none
 _LONGEST_SPIN_NS = 250 * MS  # before a sleep, as a fixed cost; OpenMP's threads spin for 200 ms
 
@@ -50,11 +50,11 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    return max(2 * _LONGEST_TICK_NS, fixed_costs.least_window(evidence))
+    return max(2 * _CPU_TICK_NS, fixed_costs.least_window(evidence))
 
 
 def _clock_is_blind(claim: Claim, evidence: Evidence) -> Finding:
-    return stand_ins.is_blind(evidence, _LONGEST_TICK_NS, "spin", "the CPU clock")
+    return stand_ins.is_blind(evidence, _CPU_TICK_NS, "spin", "the CPU clock")
 
 
 DOES_NOT_SPIN = Claim(

@@ -9,7 +9,7 @@ from calibrate._engine import failures, ladder
 from calibrate._engine.claim import Aim, Claim, Finding
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import CLEAN
-from calibrate._engine.levels import RECENT
+from calibrate._engine.levels import RECENT, reached_twice
 from calibrate._model.limits import Limits
 from calibrate._model.request import DIAGNOSIS, Request, Size
 from calibrate._model.units import MS
@@ -55,7 +55,7 @@ def _levelled_ns(evidence: Evidence) -> float:
     ]
     slow = [each.figures.net_ns for each in evidence.slow]
     # Twice what has been seen twice, since a few trials seldom show a varying cost at its longest.
-    return 2 * min(sorted([0.0, 0.0, *delays])[-2] for delays in (dwarfed, slow))
+    return 2 * min(reached_twice(dwarfed), reached_twice(slow))
 
 
 def least_window(evidence: Evidence) -> float:

@@ -67,13 +67,10 @@ def _was_away(seen: Beats, tolerance_ns: float) -> bool:
     return is_unexplained or seen.absent_ns > max(absence, tolerance_ns)
 
 
-def _bound_ns(limits: Limits) -> int:
-    return max(1, round(limits.within_ns or _WITHIN_NS))
-
-
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     overhead = evidence.windows.least_overhead_ns  # so that no doubt counts against the call
-    return request._replace(tolerance_ns=_bound_ns(evidence.limits), overhead_ns=round(overhead))
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    return request._replace(tolerance_ns=bound, overhead_ns=round(overhead))
 
 
 def _controls(evidence: Evidence, subject: Request) -> list[Request]:
@@ -90,7 +87,7 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    room = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    room = _BOUNDS_PER_WINDOW * evidence.limits.within_or(_WITHIN_NS)
     return evidence.overhead_ns + min(room, evidence.limits.max_window_ns / _BOUNDS_PER_WINDOW)
 
 
@@ -119,7 +116,7 @@ def _could_not_have_failed(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _heartbeat_is_blind(claim: Claim, evidence: Evidence) -> Finding:
-    bound = max(_bound_ns(evidence.limits), 2 * _FINEST_NS)
+    bound = max(evidence.limits.within_or(_WITHIN_NS), 2 * _FINEST_NS)
     return stand_ins.is_blind(evidence, bound, "stall", "the heartbeat")
 
 
@@ -134,9 +131,10 @@ def _notes(evidence: Evidence, verdict: str) -> list[str]:
         where = f" It was at:\n{first.seen.stack.rstrip()}" if first.seen.stack else ""
         notes.append(f"The first call alone stalled, for {duration(first.figures.net_ns)}.{where}")
     if not evidence.limits.sized:
+        bound, call = evidence.limits.within_or(_WITHIN_NS), evidence.smallest.window_ns
         notes.append(
-            f"With no size, only a stall of over {duration(_bound_ns(evidence.limits))} fails a"
-            f" call of {duration(evidence.smallest.window_ns)}."
+            f"With no size, only a stall of over {duration(bound)} fails a call of"
+            f" {duration(call)}."
         )
     return notes
 

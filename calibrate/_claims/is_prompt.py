@@ -74,7 +74,7 @@ def _notes(evidence: Evidence, verdict: str) -> list[str]:
 
 def _bounded_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     """The delay is the call's time beyond the bound, and next to none is tolerated."""
-    bound = max(1, round(evidence.limits.within_ns or 0))
+    bound = evidence.limits.within_or(0)
     request = request._replace(own_ns=bound, tolerance_ns=max(1, bound // 100))
     return _with_a_lead(evidence, request, aim)
 

@@ -10,7 +10,7 @@ from calibrate._claims.witness import witness
 from calibrate._engine import failures
 from calibrate._engine.claim import Aim, Claim, Doubt, Finding, When, Words
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.figures import SEEN, Figures
+from calibrate._engine.figures import SEEN, TIME_SLICE_NS, Figures
 from calibrate._engine.levels import RECENT, Level
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Pair
@@ -32,7 +32,6 @@ from calibrate._model.verdicts import NS, VIOLATION
 from calibrate._support.text import duration
 
 _SHORTEST_WINDOW_NS = 10 * MS  # waking a second thread must be a small part of it
-_TIME_SLICE_NS = 20 * MS
 _BOUGHT = 1 / 4  # of the overhead, that the size must add to it
 _COLD_MATTERS = 1 / 6  # of what the size buys
 _MUCH_OF_IT = 1 / 3
@@ -57,7 +56,7 @@ def figures(seen: Pair, request: Request, limits: Limits) -> Figures:
         lost,
         tolerance,
         room_ns=window * (is_whole and lost <= tolerance),
-        innocent_ns=_TIME_SLICE_NS,
+        innocent_ns=TIME_SLICE_NS,
         excused_ns=min(lost, max(0, (seen.queued_ns or 0) - alone_queued)),
         to_the_end=True,
         window_ns=window,

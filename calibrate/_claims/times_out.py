@@ -19,7 +19,7 @@ from calibrate._support.text import duration
 
 _EARLY, _LATE = "early", "late"
 _WITHIN_NS = 250 * MS  # of lateness, that may be a fixed cost
-_LONGEST_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
+_TIMER_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
@@ -31,11 +31,11 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     if seen.call_ns < window:
         return figures._replace(
             delay_ns=window - seen.call_ns,
-            innocent_ns=min(_LONGEST_TICK_NS, fixed_costs.innocent_ns(limits)),
+            innocent_ns=min(_TIMER_TICK_NS, fixed_costs.innocent_ns(limits)),
             work_ns=seen.set_up_ns + window,
             if_slow=_EARLY,
         )
-    delay, bound = max(0, lateness - request.own_ns), _bound_ns(limits)
+    delay, bound = max(0, lateness - request.own_ns), limits.within_or(_WITHIN_NS)
     return figures._replace(
         delay_ns=delay,
         tolerance_ns=max(tolerance, request.tolerance_ns),
@@ -46,13 +46,10 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     )
 
 
-def _bound_ns(limits: Limits) -> int:
-    return round(limits.within_ns or _WITHIN_NS)
-
-
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     """Until the call's own cost is known, it may be as long as the bound."""
-    bound, request = _bound_ns(evidence.limits), fixed_costs.with_own_cost(evidence, request)
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    request = fixed_costs.with_own_cost(evidence, request)
     own = min(request.own_ns or bound, bound)
     return request._replace(own_ns=own, tolerance_ns=max(1, min(request.tolerance_ns, bound - own)))
 
@@ -68,7 +65,7 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
     """Only lateness within the bound can be a fixed cost."""
     lateness = median(each.latency_ns for each in evidence.held)
-    is_within = 0 < lateness <= _bound_ns(evidence.limits)
+    is_within = 0 < lateness <= evidence.limits.within_or(_WITHIN_NS)
     return fixed_costs.levels_off(claim, evidence) if is_within else None
 
 

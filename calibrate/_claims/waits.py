@@ -53,10 +53,6 @@ def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
     )
 
 
-def _bound_ns(limits: Limits) -> int:
-    return max(1, round(limits.within_ns or _WITHIN_NS))
-
-
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     if request.phase != EVIDENCE:
         return reads.pilot(evidence, request)
@@ -69,7 +65,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
         position = placement.EARLY
     elif aim.slow.request.position < 0 if aim.slow else is_due:
         position = placement.AT_LAUNCH
-    usual, bound = own_cost(evidence, request.size).usual_ns, _bound_ns(evidence.limits)
+    usual, bound = own_cost(evidence, request.size).usual_ns, evidence.limits.within_or(_WITHIN_NS)
     subject = request._replace(tolerance_ns=bound, own_ns=round(usual))
     return reads.placed(evidence, subject, position, bound)
 
@@ -82,7 +78,7 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    room = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    room = _BOUNDS_PER_WINDOW * evidence.limits.within_or(_WITHIN_NS)
     room += 2 * own_cost(evidence, evidence.limits.smallest).usual_ns
     return max(room, reads.well_over_the_overhead(evidence))
 
@@ -104,7 +100,7 @@ def _always_outlasted(claim: Claim, evidence: Evidence) -> Decision | None:
     run = evidence.tally.run
     left = median(each.figures.net_ns for each in run)
     window = max(each.request.window_ns for each in run)
-    needed = _BOUNDS_PER_WINDOW * _bound_ns(evidence.limits)
+    needed = _BOUNDS_PER_WINDOW * evidence.limits.within_or(_WITHIN_NS)
     early = sum(each.figures.net_ns > each.seen.read_ns for each in run)
     if window < needed and early >= _OFTEN * len(run):
         found = f"{duration(window)}, too short to convict the {early} reads that returned early"

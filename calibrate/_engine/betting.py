@@ -8,11 +8,11 @@ from statistics import median
 from calibrate._engine import ladder
 from calibrate._engine.claim import Aim, Claim, FixedCost
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import TIME_SLICE_NS
 from calibrate._engine.judge import CONVICTING_STAKE, SLOW, payoff
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._engine.suspicion import CLEARLY, FAR, Suspicion, above_the_controls, least_bar
 from calibrate._model.request import DIAGNOSIS, EVIDENCE, Request
-from calibrate._model.units import MS
 
 # The chance of the subject. These convict on 2, 3, 6 and 11 held ones.
 _IF_CONTROLS_ARE_FREE, _IF_CHEAP, _USUAL, _IF_DEAR = 1 / 34, 1 / 11, 0.3, 0.5
@@ -24,8 +24,7 @@ _SAMPLES = 48
 _SLOW_AT_THE_TOP = 4  # trials, before any bet
 _RAREST_AT_THE_TOP = 1 / 8  # a rarer fault could not be convicted within the trials anyway
 _MOSTLY = 0.75
-_LEAST_SHARE = 1 / 3  # of the window: the last moments of correct work often hold a read up too
-_TIME_SLICE_NS = 20 * MS  # but not for as long as this
+_LEAST_SHARE = 1 / 3  # of the window
 
 
 def bet(
@@ -49,9 +48,7 @@ def bet(
         bar = _bar(claim, evidence, suspicion, 0, can_grow=can_grow)
     if not bar or _has_gone_quiet(evidence, bar):
         return []
-    gate = slowest.request.window_ns * evidence.limits.gated
-    aim = Aim(slowest, is_bet=True)
-    subject = ladder.subject_at(claim, evidence, slowest.request.size, aim, gate)
+    subject = ladder.same_dose(claim, evidence, slowest.request, Aim(slowest, is_bet=True))
     if subject.phase != EVIDENCE:
         return [subject]
     subject = subject._replace(bar_ns=math.ceil(bar))
@@ -131,7 +128,8 @@ def _bar_at_the_top(evidence: Evidence, suspicion: Suspicion, noise_ns: float) -
     if sum(each.to_the_end for each in longer) < _MOSTLY * len(longer):
         return 0.0
     delay = median(each.net_ns for each in longer)
-    bar = max(min(delay, window) / 2, min(_LEAST_SHARE * window, _TIME_SLICE_NS), noise_ns)
+    # The last moments of correct work often hold a read up too, though not for a time slice.
+    bar = max(min(delay, window) / 2, min(_LEAST_SHARE * window, TIME_SLICE_NS), noise_ns)
     return bar if delay >= bar else 0.0
 
 

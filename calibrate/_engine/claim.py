@@ -102,6 +102,11 @@ class Claim:
     when_bounded: Claim | None = None  # by `within`
     as_measured: Callable[[Any], Claim | None] = lambda first: None
 
+    @property
+    def has_work_in_flight(self) -> bool:
+        """Whether work runs on behind the suspect, which is what a gate would hold."""
+        return self.when_gated is not None
+
     def doubt(self, when: When, evidence: Evidence) -> Finding:
         """The first of its doubts that is not settled."""
         findings = (each.ask(self, evidence) for each in self.doubts if each.when is when)

@@ -11,6 +11,7 @@ SEEN = "seen"
 HIDDEN = "hidden"  # it ended while the suspect ran
 MISSED = "missed"  # it had ended before the suspect began
 
+TIME_SLICE_NS = 20 * MS  # for which the scheduler may give a core to something else
 LONGEST_QUEUEING_NS = 200 * MS  # well past scheduler time slices and CPU quota periods
 
 

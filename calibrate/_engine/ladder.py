@@ -146,6 +146,10 @@ def subject_at(
     return claim.trial(evidence, request, aim)
 
 
+def same_dose(claim: Claim, evidence: Evidence, earlier: Request, aim: Aim) -> Request:
+    return subject_at(claim, evidence, earlier.size, aim, earlier.window_ns * evidence.limits.gated)
+
+
 def rung_ns(evidence: Evidence, trial: Judged) -> float:
     request = trial.request
     return request.window_ns if evidence.limits.gated else reach_ns(evidence, request.size)
@@ -179,9 +183,7 @@ def top_again(claim: Claim, evidence: Evidence) -> Request | None:
     top = rungs(evidence)[-1].request
     if sum(t.standing == CLEAN for t in evidence.subjects_near(top.window_ns, _LATEST)) > 1:
         return None
-    return subject_at(
-        claim, evidence, top.size, Aim(is_rung=True), top.window_ns * evidence.limits.gated
-    )
+    return same_dose(claim, evidence, top, Aim(is_rung=True))
 
 
 def unanswered(claim: Claim, evidence: Evidence) -> Judged | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from statistics import median, median_low
 from typing import NamedTuple
 
@@ -70,6 +71,11 @@ class Level:
         """The longest that the window can have been. A launch that stalls uses some of it up."""
         stalled = max(0, timing.set_up_ns - self.set_up_ns)
         return timing.window_ns + stalled if timing.has_lead or timing.end == HIDDEN else 0.0
+
+
+def reached_twice(samples: Iterable[float]) -> float:
+    """The second longest, since the longest may be a stall. 0 if there are not two."""
+    return sorted([0.0, 0.0, *samples])[-2]
 
 
 def _lowered(samples: list[float], bounds: list[float]) -> list[float]:

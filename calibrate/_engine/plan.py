@@ -108,11 +108,11 @@ class _Planner:
             return None
         is_dwarfed = self.claim.fixed_cost is not FixedCost.A_FAULT
         is_slow = self.evidence.trials[-1].standing == SLOW
-        gate = slow.request.window_ns * self.limits.gated
-        window = gate or self.evidence.window_at(slow.request.size)
+        asked = slow.request
+        window = asked.window_ns if self.limits.gated else self.evidence.window_at(asked.size)
         if window < (self.wanted_ns if is_dwarfed or is_slow else self.bounds.least_ns):
             return None
-        return ladder.subject_at(self.claim, self.evidence, slow.request.size, Aim(slow), gate)
+        return ladder.same_dose(self.claim, self.evidence, asked, Aim(slow))
 
     def rung(self) -> Request | None:
         """The rungs come last in the run, when most is known of the work."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from calibrate._engine.claim import Claim, FixedCost
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import SLOW, Judged
-from calibrate._engine.levels import OUTVOTE_A_STALL
+from calibrate._engine.levels import OUTVOTE_A_STALL, reached_twice
 
 CLEARLY = 1.15  # times the bar: a delay that will reach it in spite of jitter
 FAR = 2  # times as long: a window that tells something new
@@ -47,7 +47,7 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
 def above_the_controls(evidence: Evidence) -> float:
     """Over any delay that the latest controls have had more than once."""
     delays = [each.figures.net_ns for each in evidence.compared_controls(_LATEST_CONTROLS)]
-    return _OVER_THE_CONTROLS * sorted([0.0, 0.0, *delays])[-2]
+    return _OVER_THE_CONTROLS * reached_twice(delays)
 
 
 def least_bar(slow: Judged, noise_ns: float) -> float:
@@ -87,4 +87,4 @@ def _dwarfing_window(evidence: Evidence) -> float:
         for figures in (each.figures for each in evidence.slow)
         if figures.net_ns > tolerated and figures.tolerance_ns
     ]
-    return sorted([0.0, 0.0, *windows])[-2]
+    return reached_twice(windows)

@@ -29,6 +29,9 @@ class Limits:
     def longest_ns(self) -> float:
         return self.stretch * self.max_window_ns
 
+    def within_or(self, default_ns: float) -> int:
+        return max(1, round(self.within_ns or default_ns))
+
 
 @dataclass(frozen=True)
 class Calibration:
