@@ -7,7 +7,7 @@ import math
 from calibrate._engine import betting, ladder, search, sizing
 from calibrate._engine.claim import Aim, Claim, Dose, FixedCost
 from calibrate._engine.evidence import Evidence
-from calibrate._engine.figures import LONGEST_QUEUEING_NS
+from calibrate._engine.figures import HIDDEN, LONGEST_QUEUEING_NS
 from calibrate._engine.fit import agrees
 from calibrate._engine.judge import SLOW, VOID
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
@@ -142,6 +142,11 @@ class _Planner:
         is_new = not (size in evidence.levels and evidence.levels[size].trials)
         is_telling = any(t.standing != VOID for t in (evidence.subjects or evidence.slow)[-1:])
         if self.limits.calibrate_only or (is_new and not (is_telling and len(size) == 1)):
+            return self._pilot(size)
+        # A rung is wanted again only if it was mistimed, which a subject that hides the end of its
+        # work could never put right.
+        hidden = [t.request.size for t in ladder.rungs(evidence) if t.figures.end == HIDDEN]
+        if aim.is_rung and self.limits.sized and size in hidden:
             return self._pilot(size)
         gate = min(aim_ns, self.bounds.ceiling_ns) * self.limits.gated
         return ladder.subject_at(self.claim, evidence, size, aim, gate)

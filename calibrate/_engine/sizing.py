@@ -35,7 +35,7 @@ def size_for(
         elif not is_too_long and (trend.durations[size] <= 2 * aim_ns or size <= 2 * below):
             return (size,)
         else:  # it overshot, so go half of the way to it at the most
-            tried, less_sure = min((len(evidence.levels[(n,)].trials), n) for n in (below, size))
+            tried, less_sure = min((len(evidence.levels[(n,)].spans), n) for n in (below, size))
             if size < _LEAST_STEP * below and tried < OUTVOTE_A_STALL:
                 return (less_sure,)  # the two are so close that one may be mistimed
             above = min(above, size - 1, math.isqrt(below * size) + 1)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from calibrate._engine import ladder, plan, sizing
-from tests.engine.harness import answers_of, decide, drive, ending, report_of
+from tests.engine.harness import answers_of, decide, drive, ending, report_of, timed_by_us
 from tests.hosts import Host, Independent, Periodic
 from tests.model import KNOBS, MS, US, Device, S
 from tests.subjects import SUBJECTS, Activities, CachedReads, Call, Heartbeat, SingleRead
@@ -143,6 +143,16 @@ def test_a_compilation_at_each_new_size_is_not_taken_for_the_top():
         return fields
 
     assert ending(drive(answer)) == "violation"
+
+
+def test_a_mistimed_rung_is_timed_again_where_the_read_hides_the_end_of_its_work():
+    def long_trials(seed):
+        device = Device(seed, waits=1, per_task=2.5 * US, jitter=0.5)
+        engine = drive(lambda request: timed_by_us(device, request), "waits", replays=False)
+        assert ending(engine) == "pass"
+        return sum(each.request.window_ns > 250 * MS for each in engine.evidence.subjects)
+
+    assert max(map(long_trials, range(150))) <= 15
 
 
 def aims_at_2_ms(monkeypatch):
