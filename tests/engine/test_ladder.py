@@ -155,6 +155,19 @@ def test_a_mistimed_rung_is_timed_again_where_the_read_hides_the_end_of_its_work
     assert max(map(long_trials, range(150))) <= 15
 
 
+@pytest.mark.parametrize("stalled", [1, 2, 3])
+def test_one_stall_does_not_fix_what_a_slow_read_costs_by_itself(stalled):
+    device, idle_reads = Device(waits=1, read_per_task=660, read_jitter=0.01), itertools.count(1)
+
+    def answer(request):
+        fields = timed_by_us(device, request)
+        if request.idle and request.size[0] > 100_000 and next(idle_reads) == stalled:
+            fields["read_ns"] *= 2
+        return fields
+
+    assert ending(drive(answer, "waits")) == "pass"
+
+
 def aims_at_2_ms(monkeypatch):
     def size_for(evidence, bounds, trend, wanted_ns, aim_ns, profile, real=sizing.size_for):
         return real(evidence, bounds, trend, min(wanted_ns, 2 * MS), min(aim_ns, 2 * MS), profile)

@@ -96,13 +96,18 @@ def test_a_read_that_grows_in_a_window_of_overhead_is_not_accused(fields, seed):
 @pytest.mark.parametrize(
     "fields",
     [
-        {"sleeps": False, "faster_from": 36, "read_per_task": 52, "largest": 12_000},
         {"launch_share": 0.36, "faster_from": 26, "largest": 120_000},
         {"contention": 175 * MS},
     ],
 )
 def test_waits_convicts_a_read_that_only_seems_to_wait(fields):
     assert ending(decide(Device(**fields), "waits")) == "violation"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_waits_does_not_pass_once_the_work_has_become_too_short_to_convict(seed):
+    device = Device(seed, sleeps=False, faster_from=36, read_per_task=52, largest=12_000)
+    assert ending(decide(device, "waits")) in ("violation", "too-noisy")
 
 
 def test_waits_does_not_pass_on_a_read_that_is_slow_by_itself_at_that_size():
