@@ -103,17 +103,22 @@ class _LoopSteps:
     def __init__(self, step_ns: int) -> None:
         self._step_ns, self._tasks, self._callbacks = step_ns, Counter[str](), Counter[str]()
         self._due = {True: 0, False: 0}  # the next look at a task, and at a callback
+        self._task_steps = 0
 
     @property
     def stacks(self) -> Counter[str]:
         """Tasks come first, since a loop also calls plain functions for its own ends."""
-        is_a_task = sum(self._tasks.values()) >= _SAMPLES
-        return self._tasks if is_a_task else self._callbacks
+        found = self._tasks if self._task_steps >= _SAMPLES else self._callbacks
+        # A busy host leaves time for few looks, and a single one may have fallen anywhere.
+        return Counter({text: looks for text, looks in found.items() if looks > 1})
 
     def note(self, frame: FrameType, event: str, argument: object) -> None:
         """Of nested coroutines that yield, the innermost returns first."""
         is_task = bool(frame.f_code.co_flags & inspect.CO_COROUTINE)
-        if event == "return" and clock() >= self._due[is_task] and stack.is_dispatched(frame):
+        if event != "return" or not stack.is_dispatched(frame):
+            return
+        self._task_steps += is_task
+        if clock() >= self._due[is_task]:
             found = self._tasks if is_task else self._callbacks
             found[stack.text(stack.dispatched(stack.lines_to(frame)))] += 1
             self._due[is_task] = clock() + self._step_ns
