@@ -16,7 +16,7 @@ from calibrate._engine.judge import CLEAN, ROOM
 from calibrate._engine.levels import RECENT
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats
-from calibrate._model.request import Request
+from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS, US
 from calibrate._model.verdicts import NS, PASS, failure
 from calibrate._support.text import duration
@@ -38,18 +38,19 @@ def _figures(seen: Beats, request: Request, limits: Limits) -> Figures:
         tolerance = max(tolerance, (window - request.overhead_ns) / limits.margin)
     # A Python with no GIL has none to hold, so a heartbeat there can miss nothing.
     gap = seen.gap_ns if seen.can_be_held else max(seen.gap_ns, request.planted_ns)
+    is_stolen = tolerance < gap <= _STOLEN * seen.stolen_ns
     return Figures(
         gap,
         gap,
         tolerance,
         room_ns=0 if _was_away(seen, tolerance) else math.inf,
         innocent_ns=tolerance,
-        excused_ns=_excused(seen),
+        excused_ns=gap if is_stolen and request.phase == CONTROL else _excused(seen),
         window_ns=window,
         work_ns=seen.span_ns,
         end="" if request.is_stand_in else SEEN,
         if_no_room="stalled",
-        spoilt="stalled" * (tolerance < gap <= _STOLEN * seen.stolen_ns),
+        spoilt="stalled" * is_stolen,
     )
 
 

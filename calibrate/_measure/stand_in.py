@@ -44,16 +44,24 @@ def after_the_call(
 def watched(attempt: Attempt, function: Callable[[], Any], watch: Heartbeat) -> Pauses[Any]:
     """Measures the call beside a heartbeat, and then its stand-ins. Gives the call's result."""
     __tracebackhide__ = True
-    before = stolen_by_core()
-    seen, result = yield from watch(attempt, attempt.request, run_to_its_end(attempt, function))
-    stolen = max((now - was for now, was in zip(stolen_by_core(), before)), default=0)
+    call = run_to_its_end(attempt, function)
+    seen, result = yield from _with_stolen_time(watch(attempt, attempt.request, call))
 
     def measure(request: Request) -> Pauses[Beats]:
-        return (yield from watch(attempt, request, _beside_a_heartbeat(request)))[0]
+        sleep = _beside_a_heartbeat(request)
+        return (yield from _with_stolen_time(watch(attempt, request, sleep)))[0]
 
     stand_ins = yield from after_the_call(attempt, measure)
-    attempt.deliver(replace(seen, stolen_ns=stolen, stand_ins=stand_ins))
+    attempt.deliver(replace(seen, stand_ins=stand_ins))
     return result
+
+
+def _with_stolen_time(watching: Pauses[tuple[Beats, Any]]) -> Pauses[tuple[Beats, Any]]:
+    __tracebackhide__ = True
+    before = stolen_by_core()
+    seen, result = yield from watching
+    stolen = max((now - was for now, was in zip(stolen_by_core(), before)), default=0)
+    return replace(seen, stolen_ns=stolen), result
 
 
 def _beside_a_heartbeat(request: Request) -> Pauses[None]:

@@ -141,7 +141,7 @@ def test_a_gap_in_which_a_hypervisor_had_the_core_tells_nothing(stall, expected)
     chance = random.Random(0)
 
     def stolen(request, seen):
-        is_stolen = chance.random() < 0.3 and not request.is_stand_in
+        is_stolen = chance.random() < 0.3
         return {"gap_ns": 100 * MS, "stolen_ns": 90 * MS} if is_stolen else {}
 
     limits = {"sized": False, "largest": 1}
