@@ -36,7 +36,7 @@ def cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def unfollowed(monkeypatch):
     """These tests leave loops early and expect every verdict, so this run does not judge them."""
-    for name in ("activators", "followers", "savers"):
+    for name in ("activators", "followers", "savers", "terminals"):
         monkeypatch.setattr(runner, name, [])
 
 

@@ -9,9 +9,10 @@ import random
 from statistics import median_low
 
 from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read, TimedCall
+from calibrate._model.options import Options
 from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, EACH, FIRST, SECOND
 from tests.engine.harness import drive
-from tests.model import MS, US
+from tests.model import MS, US, S
 
 READ = 10 * US
 
@@ -198,15 +199,27 @@ def _pair(set_up, host, took, **more):
 class InSeconds(Subject):
     """Its size is `trial.seconds`, in milliseconds."""
 
-    unit = MS
+    unit, varies, set_up, results = MS, 0, 0, 0
 
-    def check(self, **limits):
-        stretch = 1 if "max_window_ns" in limits else 8
-        largest = int(limits.get("max_window_ns", 1000 * MS) // MS)
-        return super().check(in_seconds=True, largest=largest, stretch=stretch, **limits)
+    def check(self, seconds=None, **limits):
+        """Its range is the one that a check with these keywords would have."""
+        keywords = {"seconds": seconds} if seconds else {}
+        if "max_window_ns" in limits:
+            keywords["max_window"] = limits["max_window_ns"] / S
+        chosen = Options(**keywords).sized_in_seconds(keywords).limits(calibrate_only=False)
+        self.unit = chosen.unit_ns
+        names = ("in_seconds", "unit_ns", "most_ns", "stretch", "max_window_ns", "time_limit_ns")
+        sizes = {"smallest": chosen.smallest[0], "largest": chosen.largest[0]}
+        return super().check(**{name: getattr(chosen, name) for name in names} | sizes | limits)
+
+    def cost(self):
+        """What the call takes by itself: `latency`, and up to `varies` more."""
+        return self.latency + (self.varies and self.random.uniform(0, self.varies))
 
     def measure(self, request, set_up, is_faulty):
-        host, seconds = self.host, request.size[0] * MS
+        host, seconds = self.host, request.size[0] * self.unit
+        if self.set_up and not request.is_stand_in:
+            set_up += host.sleep(self.set_up * self.random.uniform(0.5, 1.5))
         lead = host.sleep(request.lead_ns)
         began, cpu = host.now, request.planted_ns + 50 * US
         if request.is_stand_in:
@@ -222,6 +235,7 @@ class InSeconds(Subject):
             lead_ns=lead,
             call_ns=took,
             cpu_ns=self.counted(cpu, took),
+            results=self.results,
         )
 
     def counted(self, cpu, wall):
@@ -236,12 +250,44 @@ class Stop(InSeconds):
     def call(self, seconds, lead, is_faulty):
         left = max(0, self.start + seconds - lead) * (lead >= self.start)
         self.host.sleep(min(self.cap, self.share * left) * is_faulty)
-        return self.host.compute(self.about(100 * US + self.contention + self.latency))
+        return self.host.compute(self.about(100 * US + self.contention + self.cost()))
 
 
 class BoundedStop(Stop):
     def check(self, **limits):
         return super().check(**{"within_ns": 15 * MS} | limits)
+
+
+class Ping(Stop):
+    """There is no delay to inject. A faulty one stalls for 40 ms."""
+
+    def check(self, **limits):
+        return Subject.check(self, **{"within_ns": 15 * MS, "sized": False, "largest": 1} | limits)
+
+    def dose(self, request):
+        return math.inf
+
+    def call(self, seconds, lead, is_faulty):
+        self.host.sleep(40 * MS * is_faulty)
+        return super().call(0, 0, False)
+
+
+class Map(InSeconds):
+    """One call starts `results` delays. Faulty ones have only `slots` to run in.
+
+    Its own cost adds to their time, unless it `overlaps`.
+    """
+
+    claim, results, slots, overlaps = "runs-concurrently", 6, 5, False
+
+    def check(self, **limits):
+        return super().check(fans_out=True, **limits)
+
+    def call(self, seconds, lead, is_faulty):
+        turns = math.ceil(self.results / self.slots) if is_faulty else 1
+        self.host.compute(self.about(self.results * 30 * US))
+        self.host.sleep((max if self.overlaps else sum)((turns * seconds, self.cost())))
+        return 50 * US
 
 
 class Timeout(InSeconds):
@@ -257,7 +303,7 @@ class Timeout(InSeconds):
             min(self.cap, self.factor * seconds, seconds + self.extra) if is_faulty else seconds
         )
         rounding = self.random.random() * self.tick
-        self.host.sleep(timeout + rounding + self.about(80 * US + self.latency))
+        self.host.sleep(timeout + rounding + self.about(80 * US + self.cost()))
         return 50 * US
 
 
@@ -281,7 +327,7 @@ class Wait(InSeconds):
 
     def call(self, seconds, lead, is_faulty):
         self.host.sleep(seconds)
-        own = self.about(40 * US + self.latency)
+        own = self.about(40 * US + self.cost())
         self.host.compute(own)
         return own + min(self.cap, self.share * max(0, seconds - self.start)) * is_faulty
 
@@ -311,7 +357,7 @@ class Jobs(InSeconds):
 
     def run(self, request, count, slots):
         longest = 1 + max(self.random.uniform(-self.spread, self.spread) for _ in range(count))
-        work = math.ceil(count / slots) * longest * request.size[0] * MS + self.latency
+        work = math.ceil(count / slots) * longest * request.size[0] * self.unit + self.latency
         return self.host.compute(self.about(count * self.each)) + self.host.sleep(work)
 
 
@@ -328,8 +374,10 @@ SUBJECTS = {
     "does_not_block_loop": LoopStall,
     "runs_concurrently": Activities,
     "runs_concurrently, at once": Jobs,
+    "runs_concurrently, one call": Map,
     "is_prompt": Stop,
     "is_prompt, within": BoundedStop,
+    "is_prompt, no delay": Ping,
     "times_out": Timeout,
     "does_not_spin": Wait,
     "does_not_wait, gated": _gated(SingleRead),

@@ -45,7 +45,7 @@ class Conductor:
     def __init__(self, name: str, claim: str, options: Options, around: Surroundings) -> None:
         self.options = options
         self.limits = options.limits(calibrate_only=around.calibrate_only)
-        self.claim = claim_named(claim, gated=options.gated, bounded=bool(options.within))
+        self.claim = claim_named(claim, self.limits)
         self.gate_alarm, self.sampler = Alarm(), Alarm()
         self.workers, self.habits = Workers(), Habits()
         self.trial: Trial | None = None
@@ -53,6 +53,7 @@ class Conductor:
         self.time_left_ns = self.limits.time_limit_ns
         self.is_recorded = False  # by a probe, which does not tell us when its read begins
         self.has_warned = self.has_given_seconds = False
+        self.first_measurement = ""  # a method of `Trial`
         self._is_watched = around.watchdog if options.watchdog is None else options.watchdog
         self.watchdog = Watchdog(
             is_on=self._is_watched,
@@ -138,7 +139,8 @@ class Conductor:
         __tracebackhide__ = True
         if not trial._measurement:
             raise trial._unmeasured()
-        if self.limits.in_seconds and not self.has_given_seconds:
+        is_unused = self.limits.in_seconds and not self.has_given_seconds
+        if is_unused and not rules.may_leave_seconds(self.claim, self.options):
             raise rules.seconds_unused(self.claim, "The loop never used trial.seconds.")
 
     def _watch(self, request: Request) -> None:
@@ -172,14 +174,21 @@ class Conductor:
         self._longest_trial_ns = max(self._longest_trial_ns, outcome.wall_ns)
         with unseen_by_loop_guards():
             if trial._number == 1:
-                device = Device.detect(trial._hardware(), self.options.device)
-                variables = environment.blocking_variables()
-                outcome = outcome._replace(device=device, blocking_variables=variables)
+                outcome = self._with_what_the_first_trial_shows(trial, outcome)
             instruction = self._team.agree(outcome, self._leader.instruct)
         self.time_left_ns = instruction.time_left_ns
         if instruction.report:
             self._end(Report(instruction.report, self._team.rank))
         return instruction
+
+    def _with_what_the_first_trial_shows(self, trial: Trial, outcome: Outcome) -> Outcome:
+        is_optional = rules.may_leave_seconds(self.claim, self.options)
+        return outcome._replace(
+            device=Device.detect(trial._hardware(), self.options.device),
+            blocking_variables=environment.blocking_variables(),
+            has_a_dose=self.has_given_seconds or not is_optional,
+            fans_out=self.first_measurement == "call",
+        )
 
     def _leave(self, error: BaseException) -> None:
         self.watchdog.rest()

@@ -22,8 +22,10 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
         name: Tells this check from the project's others, in reports and profiles.
         size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges. Without it
             or a gate, the loop injects `Trial.seconds`.
+        seconds: `(least, most)`, the range of `Trial.seconds`. Two integers give integers. It
+            lifts the defaults of `max_window` and `time_limit` to fit.
         gated: Hold the work with `Trial.hold` instead of sizing it.
-        margin: A delay of up to one part in this of the window is tolerated. Default 10.
+        margin: The read may be held up for one part in this of the window. Default 10.
         trials: The clean windows in a row that a pass needs. Default 20.
         max_window: Seconds that one trial's work may be planned to run. Default 1. A pass covers
             the range up to the largest size, or to work that lasts half of this.
@@ -78,8 +80,9 @@ def releases_gil(name: str, **keywords: Unpack[AllKeywords]) -> Check:
             trial.call(zlib.compress, os.urandom(trial.size))
 
     At a stretch, the call may hold the GIL for 10 ms, or for one part in `margin` of the time that
-    the size adds to it. With `within`, it may do so for that many seconds. The size is optional.
-    The other arguments are `does_not_wait`'s, but for `gated`.
+    the size adds to it. With `within`, it may do so for that many seconds. With no size, the
+    loop may inject `Trial.seconds`, or have no dose at all. The other arguments are
+    `does_not_wait`'s, but for `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "releases-gil", keywords, Surroundings.from_environment())
@@ -100,13 +103,17 @@ def does_not_block_loop(name: str, **keywords: Unpack[AllKeywords]) -> Check[Loo
 def runs_concurrently(name: str, **keywords: Unpack[Keywords]) -> Check:
     """Check that activities overlap: all take less than the longest plus half the shortest.
 
-        for trial in calibrate.runs_concurrently("pool"):
+        for trial in calibrate.runs_concurrently("map"):
+            trial.call(lambda: list(pool.map(time.sleep, [trial.seconds] * 6)))
+
+        for trial in calibrate.runs_concurrently("server"):
             trial.at_once(*[partial(fetch, delay=trial.seconds)] * 6)
 
         for trial in calibrate.runs_concurrently("copy", size=(1, 1 << 20)):
             trial.together(lambda: compute(trial.size), lambda: transfer(trial.size))
 
-    Let each grow with the size, and take about as long as the others. The arguments are
+    One `call` may take one and a half of its delays, beyond its fixed cost. Otherwise let each
+    activity grow with the size, and take about as long as the others. The arguments are
     `does_not_wait`'s, but for `gated` and `margin`.
     """
     __tracebackhide__ = True
@@ -122,8 +129,8 @@ def is_prompt(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
 
     The call may take one part in `margin` of `Trial.seconds` beyond its fixed cost, or else
     `within` seconds in all. It is made less than halfway into the delay. There is no handle, so
-    only a negative control shows that the delay was in place. The other arguments are
-    `does_not_wait`'s, but for `size` and `gated`.
+    only a negative control shows that the delay was in place. With `within`, the loop need inject
+    none. The other arguments are `does_not_wait`'s, but for `size` and `gated`.
     """
     __tracebackhide__ = True
     return Check(name, "is-prompt", keywords, Surroundings.from_environment())
@@ -134,7 +141,7 @@ def times_out(name: str, **keywords: Unpack[BoundedKeywords]) -> Check:
 
         for trial in calibrate.times_out("get"):
             with pytest.raises(queue.Empty):
-                trial.call(jobs.get, True, trial.seconds)
+                trial.call(jobs.get, timeout=trial.seconds)
 
     A fixed cost, such as a clean-up, may make it later by `within` seconds (250 ms by default). The
     other arguments are `does_not_wait`'s, but for `size` and `gated`.

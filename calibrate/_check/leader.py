@@ -9,6 +9,7 @@ from typing import Any
 
 from calibrate._check.describe import Context, describe
 from calibrate._check.surroundings import Surroundings, project_name
+from calibrate._claims import claim_named
 from calibrate._device import environment
 from calibrate._device.identity import Device
 from calibrate._device.lock import turn_on
@@ -17,10 +18,12 @@ from calibrate._engine.experiment import Experiment
 from calibrate._model import verdicts
 from calibrate._model.limits import Calibration
 from calibrate._model.options import Options, folder_or
+from calibrate._model.units import S
 from calibrate._model.verdicts import CALIBRATION_FAILURE, Decision
 from calibrate._profiles.store import Slot
 from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._support.clock import clock
+from calibrate._support.progress import Progress
 from calibrate._support.text import rank_list
 
 _LOCK_SECONDS = 300  # eight workers' checks can queue in this, and a stuck one is outwaited
@@ -37,7 +40,7 @@ class Leader:
         self._experiment, self._options, self._surroundings = experiment, options, surroundings
         self._context = Context(name, surroundings.test, options)
         self._slot: Slot | None = None
-        self._turn = ExitStack()
+        self._turn, self._progress = ExitStack(), Progress()
         self._blocking_variables: list[str] = []
 
     def first_instruction(self) -> Instruction:
@@ -45,6 +48,8 @@ class Leader:
 
     def instruct(self, outcomes: Sequence[Outcome]) -> Instruction:
         """Take one trial's outcomes, a rank each, and say what comes next."""
+        if outcomes[0].device:
+            self._follow_the_loop(outcomes)
         experiment, context = self._experiment, self._context
         seen = tuple(outcome.measurement for outcome in outcomes if outcome.measurement)
         recorded = max((each.span_ns for each in seen), default=0)
@@ -63,6 +68,7 @@ class Leader:
             experiment.tell(seen, context.elapsed_ns)
             context.elapsed_ns += clock() - began  # a search takes its time
         if experiment.request:
+            self._progress.show(context.elapsed_ns, self._so_far())
             time_left = experiment.limits.time_limit_ns - context.elapsed_ns
             return Instruction(experiment.request, None, time_left)
         report = self.describe(experiment.decision)
@@ -80,10 +86,29 @@ class Leader:
         return describe(self._context, self._experiment, decision)
 
     def close(self) -> None:
+        self._progress.close()
         self._turn.close()
+
+    def _so_far(self) -> str:
+        evidence, seconds = self._experiment.evidence, self._context.elapsed_ns / S
+        slow = f", {len(evidence.slow)} slow" if evidence.slow else ""
+        return (
+            f"calibrate: trial {evidence.turns}, {len(evidence.tally.run)} of"
+            f" {evidence.tally.needed} clean{slow}, {seconds:.0f} s of"
+            f" {evidence.limits.time_limit_ns / S:g}"
+        )
 
     def _calibration(self) -> Calibration | None:
         return fit.calibration(self._experiment.claim, self._experiment.evidence)
+
+    def _follow_the_loop(self, first: Sequence[Outcome]) -> None:
+        """The first trial is a warm-up in any form of a claim, so it can show which is meant."""
+        self._context.options = self._options = options = self._options.as_first_used(
+            has_a_dose=any(each.has_a_dose for each in first), fans_out=first[0].fans_out
+        )
+        limits = options.limits(calibrate_only=self._surroundings.calibrate_only)
+        if limits != self._experiment.limits:
+            self._experiment = Experiment(claim_named(self._experiment.claim.name, limits), limits)
 
     def _meet(self, devices: list[Device], outcomes: Sequence[Outcome], *, goes_on: bool) -> None:
         """The first trial has shown which device this is."""
@@ -110,11 +135,12 @@ class Leader:
 
     def _key(self, ranks: int) -> dict[str, Any]:
         limits = self._experiment.limits
+        delay = "whole seconds" if limits.unit_ns == S else "seconds"
         return {
             "test": self._context.test,
             "loop": self._context.name,
             "claim": self._experiment.claim.name,
-            "knobs": ["seconds"] if limits.in_seconds else list(self._options.knobs or ()),
+            "knobs": [delay] if limits.in_seconds else list(self._options.knobs or ()),
             "smallest": list(limits.smallest),
             "largest": list(limits.largest),
             "gated": limits.gated,

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, overload
 
-from typing_extensions import Unpack
-
 from calibrate._check.trial import Trial
-from calibrate._check.typed import Arguments, T
+from calibrate._check.typed import P, T
 
 
 class LoopTrial(Trial):
@@ -18,15 +16,20 @@ class LoopTrial(Trial):
 
         @overload  # type: ignore[override, no-overload-impl]
         def call(
-            self, function: Callable[[Unpack[Arguments]], Awaitable[T]], *args: Unpack[Arguments]
+            self, function: Callable[P, Awaitable[T]], /, *args: P.args, **keywords: P.kwargs
         ) -> Coroutine[Any, Any, T]: ...
 
         @overload
         def call(
-            self, function: Callable[[Unpack[Arguments]], T], *args: Unpack[Arguments]
+            self, function: Callable[P, T], /, *args: P.args, **keywords: P.kwargs
         ) -> Coroutine[Any, Any, T]: ...
 
         @overload
         def call(
-            self, function: Callable[..., Any], work: Callable[..., Any], /, *args: Any
+            self,
+            function: Callable[..., Any],
+            work: Callable[..., Any],
+            /,
+            *args: Any,
+            **keywords: Any,
         ) -> Coroutine[Any, Any, Any]: ...

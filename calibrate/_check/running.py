@@ -24,6 +24,7 @@ class RunningCheck(Protocol):
     is_recorded: bool
     has_warned: bool
     has_given_seconds: bool
+    first_measurement: str
     gate_alarm: Alarm
     sampler: Alarm
     workers: Workers

@@ -7,15 +7,14 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Any, Optional, overload
-
-from typing_extensions import Unpack
+from typing import Any, Optional, Union, overload
 
 from calibrate._check import recorded, rules, tokens
 from calibrate._check.running import RunningCheck
-from calibrate._check.typed import Arguments, T, Values
+from calibrate._check.typed import AnyRead, P, T, Values
 from calibrate._claims import CLAIMS
 from calibrate._device.identity import Hardware
+from calibrate._engine.claim import Dose
 from calibrate._measure import blocking, call, culprits, gil, pauses
 from calibrate._measure.at_once import MOST_FUNCTIONS, at_once
 from calibrate._measure.attempt import Attempt, Setting
@@ -27,6 +26,7 @@ from calibrate._measure.together import together
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Launch, Measurement, Read
 from calibrate._model.request import Request
+from calibrate._model.units import S
 from calibrate._process.patches import require_real_threads_and_sleeps
 from calibrate._process.stack import Place
 from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
@@ -42,13 +42,26 @@ _WITNESSES: dict[str, type[culprits.Witness]] = {
 }
 
 
+def _take_ours(keywords: dict[str, Any], *names: str) -> dict[str, Optional[HandleFunction]]:
+    """Removes the keywords that are about the handle, and so leaves the function's own."""
+    __tracebackhide__ = True
+    ours = {name: keywords.pop(name, None) for name in names}
+    for name, given in ours.items():
+        if given is not None and not callable(given):
+            raise UsageError(
+                f"Here {name}= must be a function that takes the handle, not {given!r}. To pass it"
+                f" to your own function, use functools.partial(function, {name}=...)."
+            )
+    return ours
+
+
 class Trial:
     """One turn of a check's loop: set up work of `size` or `seconds`, and take one measurement.
 
     | Claim               | Measurement                        |
     | `does_not_wait`     | `throughout`, `during` or `record` |
     | `waits`             | `during` or `record`               |
-    | `runs_concurrently` | `at_once` or `together`            |
+    | `runs_concurrently` | `call`, `at_once` or `together`    |
     | Every other         | `call`                             |
 
     Any other measurement, a second one, or none raises `UsageError`. An exception inside a
@@ -83,8 +96,9 @@ class Trial:
     def size(self) -> Any:
         """The size to launch: an integer, or a dict of them where the check's `size` is a dict."""
         __tracebackhide__ = True
-        if self._check.limits.in_seconds:
-            raise rules.seconds_unused(self._check.claim, "This check has no trial.size.")
+        check = self._check
+        if check.limits.in_seconds and check.claim.dose is not Dose.OPTIONAL:
+            raise rules.seconds_unused(check.claim, "This check has no trial.size.")
         return self._size
 
     @size.setter
@@ -93,65 +107,69 @@ class Trial:
 
     @property
     def seconds(self) -> float:
-        """The delay to inject, in whole milliseconds from 1 ms up.
+        """The delay to inject, in any check that has no size and no gate.
 
-        It keeps to `max_window`. Where that is not set, it may reach 8 s to dwarf a fixed cost.
-
-        `is_prompt`, `times_out` and `does_not_spin` use it. So do `does_not_wait`, `waits`,
-        `returns_early` and `runs_concurrently` when given no size and no gate.
+        It keeps to the check's `seconds`, and is an integer if both of those are. Without them it
+        is whole milliseconds from 1 ms up to `max_window`. Where that is not set either, it may
+        reach 8 s to dwarf a fixed cost.
         """
         __tracebackhide__ = True
         check = self._check
         if not check.limits.in_seconds:
-            raise rules.no_seconds(check.claim, gated=check.limits.gated)
+            raise rules.no_seconds(gated=check.limits.gated)
+        if self._number > 1 and not check.has_given_seconds:
+            raise UsageError("The first trial did not use trial.seconds, so no later one can.")
         check.has_given_seconds = True
-        return self._request.size[0] / 1000
+        (units,) = self._request.size
+        return units if check.limits.unit_ns == S else units / 1000
+
+    # No type can join a function's keywords with ours. Beside one of ours they are not checked.
+    @overload
+    def throughout(
+        self, handle: Any, read: AnyRead[T], /, *args: Any, done: HandleFunction, **keywords: Any
+    ) -> Values[T]: ...
 
     @overload
     def throughout(
-        self,
-        handle: Any,
-        read: Callable[[Unpack[Arguments]], Awaitable[T] | Future[T]],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
-        wait: Optional[HandleFunction] = None,
-        started: Optional[HandleFunction] = None,
+        self, handle: Any, read: AnyRead[T], /, *args: Any, wait: HandleFunction, **keywords: Any
+    ) -> Values[T]: ...
+
+    @overload
+    def throughout(
+        self, handle: Any, read: AnyRead[T], /, *args: Any, started: HandleFunction, **keywords: Any
     ) -> Values[T]: ...
 
     @overload
     def throughout(
         self,
         handle: Any,
-        read: Callable[[Unpack[Arguments]], T],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
-        wait: Optional[HandleFunction] = None,
-        started: Optional[HandleFunction] = None,
+        read: Callable[P, Union[Awaitable[T], Future[T]]],
+        /,
+        *args: P.args,
+        **keywords: P.kwargs,
     ) -> Values[T]: ...
 
+    @overload
     def throughout(
-        self,
-        handle: Any,
-        read: Callable[[Unpack[Arguments]], Any],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
-        wait: Optional[HandleFunction] = None,
-        started: Optional[HandleFunction] = None,
-    ) -> Any:
-        """Call `read(*args)` again and again while the successor runs, then drain that.
+        self, handle: Any, read: Callable[P, T], /, *args: P.args, **keywords: P.kwargs
+    ) -> Values[T]: ...
+
+    def throughout(self, handle: Any, read: AnyRead[Any], /, *args: Any, **keywords: Any) -> Any:
+        """Call `read(*args, **keywords)` again and again while the successor runs, then drain that.
 
             trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
 
         Returns the values read, as a list; large ones are read fewer times. A read that returns a
         known handle, such as a JAX array, has not ended until that has; a future gives its result.
-        Await this if `read` is a coroutine function, or if `handle` belongs to an event loop. The
-        other arguments are as for `during`, which is also the way for a read that must be made
-        exactly once, such as a collective.
+        Await this if `read` is a coroutine function, or if `handle` belongs to an event loop.
+
+        `handle` and the keywords `done`, `wait` and `started` are as for `during`, which is also
+        the way for a read that must be made exactly once, such as a collective.
         """
         __tracebackhide__ = True
         attempt = self._attempt("throughout", read)
-        successor = adapt(handle, done, wait, started)
-        return attempt.run(throughout(attempt, successor, partial(read, *args)))
+        successor = adapt(handle, **_take_ours(keywords, "done", "wait", "started"))
+        return attempt.run(throughout(attempt, successor, partial(read, *args, **keywords)))
 
     def during(
         self,
@@ -182,52 +200,50 @@ class Trial:
     @overload
     def call(
         self,
-        function: Callable[[Unpack[Arguments]], object],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
+        function: Callable[..., object],
+        /,
+        *args: Any,
         wait: Callable[[Any], Coroutine[Any, Any, object]],
+        **keywords: Any,
     ) -> Awaitable[Any]: ...
 
     @overload
     def call(
-        self,
-        function: Callable[[Unpack[Arguments]], T],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
-        wait: Optional[HandleFunction] = None,
+        self, function: Callable[..., T], /, *args: Any, done: HandleFunction, **keywords: Any
     ) -> T: ...
 
-    @overload  # pyright cannot match the arguments of a function such as an executor's `submit`
-    def call(self, function: Callable[..., T], work: Callable[..., Any], /, *args: Any) -> T: ...
-
+    @overload
     def call(
-        self,
-        function: Callable[[Unpack[Arguments]], Any],
-        *args: Unpack[Arguments],
-        done: Optional[HandleFunction] = None,
-        wait: Optional[HandleFunction] = None,
-    ) -> Any:
-        """Measure `function(*args)`, and return its result.
+        self, function: Callable[..., T], /, *args: Any, wait: HandleFunction, **keywords: Any
+    ) -> T: ...
 
-            trial.call(zlib.compress, os.urandom(trial.size))
+    @overload
+    def call(self, function: Callable[P, T], /, *args: P.args, **keywords: P.kwargs) -> T: ...
 
-        Give keyword arguments with `functools.partial`. Under `returns_early` the result is the
-        handle of the work, which is then drained; `done` and `wait` are as for `during`. Await
-        this for a coroutine function, for a handle that belongs to an event loop, and always
-        under `does_not_block_loop`. Under `is_prompt`, `times_out` and `does_not_spin`, a call
-        that raises is still measured, and its error surfaces unchanged.
+    @overload  # no checker can match the arguments of a function such as an executor's `submit`
+    def call(  # type: ignore[overload-cannot-match]
+        self, function: Callable[..., T], work: Callable[..., Any], /, *args: Any, **keywords: Any
+    ) -> T: ...
+
+    def call(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
+        """Measure `function(*args, **keywords)`, and return its result.
+
+            trial.call(lock.acquire, timeout=trial.seconds)
+
+        Under `returns_early` the result is the handle of the work, which is then drained. Only
+        there are the keywords `done` and `wait` our own, as for `during`. Under
+        `runs_concurrently` the call starts several delays of `seconds`, and waits for them all.
+
+        Await this for a coroutine function, for a handle that belongs to an event loop, and always
+        under `does_not_block_loop`. Under `is_prompt`, `times_out`, `does_not_spin` and
+        `runs_concurrently`, a call that raises is still measured, and its error surfaces unchanged.
         """
         __tracebackhide__ = True
-        attempt, bound = self._attempt("call", function), partial(function, *args)
-        instrument = self._check.claim.instrument
+        attempt, instrument = self._attempt("call", function), self._check.claim.instrument
+        ours = _take_ours(keywords, "done", "wait") if instrument == "launch" else {}
+        bound = partial(function, *args, **keywords)
         if instrument == "launch":
-            adapter = partial(adapt, done=done, wait=wait, started=None)
-            return attempt.run(call.launch(attempt, bound, adapter))
-        if done or wait:
-            raise UsageError(
-                f"done= and wait= are for returns_early. {self._claim_name} measures the call"
-                " itself, so let the function wait for whatever it starts."
-            )
+            return attempt.run(call.launch(attempt, bound, partial(adapt, **ours, started=None)))
         if instrument in _WITNESSES:
             return pauses.run(timed_call(attempt, bound, _WITNESSES[instrument]))
         return attempt.run(_HEARTBEATS[instrument](attempt, bound))
@@ -364,7 +380,7 @@ class Trial:
         arrays = self._is_repeated(value) and all(getattr(each, "shape", ()) for each in value[:1])
         for each in value if arrays and value else [value]:
             if complaint := tokens.complaint(each, check.token_start, self._number):
-                source = "read" if "during" in check.claim.measured_by else "call"
+                source = "read" if check.claim.words.suspect == "read" else "call"
                 check.wrong_result(f"The {source} {complaint}")
 
     def hold(self, release: Callable[[], object]) -> None:
@@ -426,6 +442,9 @@ class Trial:
         self._require_current()
         require_real_threads_and_sleeps()
         check = self._check
+        if "at_once" in check.claim.measured_by:
+            check.first_measurement = check.first_measurement or method
+            rules.require_one_way(check.first_measurement, method, check.limits)
         return Setting(
             check.claim,
             check.limits,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Generator
+from concurrent.futures import Future
+from typing import Any, TypeVar, Union
 
-from typing_extensions import TypeVarTuple
+from typing_extensions import ParamSpec
 
 T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
+P = ParamSpec("P")
+AnyRead = Callable[..., Union[Awaitable[T], Future[T], T]]
 
 
 class Values(list[T]):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from calibrate._claims.at_once import RUNS_CONCURRENTLY
 from calibrate._claims.does_not_spin import DOES_NOT_SPIN
 from calibrate._claims.does_not_wait import DOES_NOT_WAIT
@@ -11,6 +13,7 @@ from calibrate._claims.returns_early import RETURNS_EARLY
 from calibrate._claims.times_out import TIMES_OUT
 from calibrate._claims.waits import WAITS
 from calibrate._engine.claim import Claim
+from calibrate._model.limits import Limits
 
 CLAIMS = {
     claim.name: claim
@@ -28,6 +31,15 @@ CLAIMS = {
 }
 
 
-def claim_named(name: str, *, gated: bool, bounded: bool) -> Claim:
+def claim_named(name: str, limits: Limits) -> Claim:
+    """In the form that the limits call for."""
     claim = CLAIMS[name]
-    return (claim.when_gated if gated else claim.when_bounded if bounded else None) or claim
+    forms = (
+        limits.gated and claim.when_gated,
+        limits.fans_out and claim.when_fanned_out,
+        not limits.sized and claim.when_undosed,
+        bool(limits.within_ns) and claim.when_bounded,
+    )
+    claim = next((each for each in forms if each), claim)
+    words = limits.in_seconds and claim.words_in_seconds
+    return replace(claim, words=words) if words else claim

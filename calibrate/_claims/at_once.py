@@ -12,6 +12,7 @@ from dataclasses import replace
 from statistics import median_high
 
 from calibrate._claims import pairs
+from calibrate._claims.fan_out import FANS_OUT
 from calibrate._engine.claim import Aim, Claim, Doubt, Finding, When
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import Figures
@@ -116,5 +117,8 @@ _AT_ONCE = replace(
     terms=_terms,
 )
 RUNS_CONCURRENTLY = replace(
-    pairs.TOGETHER, as_measured=lambda first: _AT_ONCE if first.functions else None
+    pairs.TOGETHER,
+    instrument="stopwatch",
+    when_fanned_out=FANS_OUT,
+    as_measured=lambda first: _AT_ONCE if first.functions else None,
 )

@@ -7,7 +7,7 @@ from statistics import median, median_low
 
 from calibrate._claims.read_costs import has_grown, own_cost
 from calibrate._engine import failures
-from calibrate._engine.claim import Finding
+from calibrate._engine.claim import Claim, Finding
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.request import DIAGNOSIS, Request
@@ -22,28 +22,28 @@ _MUCH_OF_IT = 1 / 3
 _TRIES = 3  # a thread that shares our core loses every race for the GIL, so one is not enough
 
 _ADVICE = (
-    "Leave a core free, and use work that releases the GIL (such as"
-    " calibrate.successors.on_thread) or runs in another process."
+    "Leave a core free, and use work that releases the GIL, as a sleep or a native call does, or"
+    " that runs in another process."
 )
 
 
-def hogged_host(evidence: Evidence, long_reads: Sequence[Judged]) -> Finding:
+def hogged_host(claim: Claim, evidence: Evidence, long_reads: Sequence[Judged]) -> Finding:
     if not long_reads[0].seen.in_process:
         return None
     read, late = median(each.seen.read_ns for each in long_reads), _overslept_ns(evidence)
     turns = median_low(each.seen.times_blocked for each in long_reads)
     if late >= max(_LATE_SLEEP_NS, _MUCH_OF_IT * read):
-        return _sleeps_are_late(late)
+        return _sleeps_are_late(claim, late)
     missed = any(not each.seen.pending_before for each in evidence.level.subjects)
     if turns not in _FEW_TURNS or late >= _LATE_SLEEP_NS or (missed and read < _SHORT_WORK_NS):
-        return _as_slow_beside_a_spinner(evidence, read)
+        return _as_slow_beside_a_spinner(claim, evidence, read)
     return None
 
 
-def sleeps_miss_the_window(evidence: Evidence) -> Decision | None:
+def sleeps_miss_the_window(claim: Claim, evidence: Evidence) -> Decision | None:
     late, is_ours = _overslept_ns(evidence), evidence.trials[-1].seen.in_process
     is_late = late >= max(_LATE_SLEEP_NS, _MUCH_OF_IT * evidence.level.window_ns)
-    return _sleeps_are_late(late) if is_late and is_ours else None
+    return _sleeps_are_late(claim, late) if is_late and is_ours else None
 
 
 def _overslept_ns(evidence: Evidence) -> float:
@@ -52,7 +52,7 @@ def _overslept_ns(evidence: Evidence) -> float:
     return float(median([each.seen.overslept_ns for each in slept] or [0]))
 
 
-def _as_slow_beside_a_spinner(evidence: Evidence, read_ns: float) -> Finding:
+def _as_slow_beside_a_spinner(claim: Claim, evidence: Evidence, read_ns: float) -> Finding:
     probes = [each for each in evidence.diagnoses if each.request.crowded]
     beside = max((each.seen.read_ns for each in probes), default=0)
     own = own_cost(evidence, evidence.size).typical_ns
@@ -61,17 +61,17 @@ def _as_slow_beside_a_spinner(evidence: Evidence, read_ns: float) -> Finding:
         probe = Request(size, DIAGNOSIS, idle=True, crowded=True)
         return probe if len(probes) < _TRIES else None
     return failures.contention(
-        f"The read took {duration(read_ns)}, but also {duration(beside)} beside an unrelated busy"
-        " thread: it is competition for the CPU or the GIL.",
+        f"The {claim.words.suspect} took {duration(read_ns)}, but also {duration(beside)} beside an"
+        " unrelated busy thread: it is competition for the CPU or the GIL.",
         (beside, _MUCH_OF_IT * read_ns, NS),
         _ADVICE,
     )
 
 
-def _sleeps_are_late(late_ns: float) -> Decision:
+def _sleeps_are_late(claim: Claim, late_ns: float) -> Decision:
     return failures.contention(
-        f"While the successor runs, even a plain sleep ends {duration(late_ns)} late, and a wait"
-        " cannot be told from that.",
+        f"While the {claim.words.work} runs, even a plain sleep ends {duration(late_ns)} late, and"
+        " a wait cannot be told from that.",
         (late_ns, _LATE_SLEEP_NS, NS),
         _ADVICE,
     )

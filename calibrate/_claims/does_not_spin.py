@@ -5,6 +5,7 @@ from __future__ import annotations
 from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
+from calibrate._claims.levelling import levels_off
 from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import SEEN, Figures
@@ -15,12 +16,15 @@ from calibrate._model.request import Request
 from calibrate._model.units import MS
 
 _CPU_TICK_NS = 16 * MS  # in which Windows counts CPU time
+_BLIND_NS = 22 * MS  # so that the planted spin, which is half as long again, spans two ticks
 _FINEST_NS = 1 * MS  # of CPU time, that is told from none
 _LONGEST_SPIN_NS = 250 * MS  # before a sleep, as a fixed cost; OpenMP's threads spin for 200 ms
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
-    cpu, window = max(0, seen.cpu_ns - request.own_ns), max(1, seen.call_ns - request.own_ns)
+    # Until the call's own cost is known, all its CPU time is taken for that.
+    own = request.own_ns or seen.cpu_ns * (not request.is_stand_in)
+    cpu, window = max(0, seen.cpu_ns - own), max(1, seen.call_ns - own)
     # On a crowded host a spin gets little CPU time, but it queues for all the rest.
     running = max(1, cpu, window - max(seen.queued_ns or 0, seen.others_queued_ns))
     delay = cpu * max(1, window / running)
@@ -31,11 +35,11 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     return Figures(
         delay,
         seen.cpu_ns,
-        max(request.tolerance_ns, _FINEST_NS, window / limits.margin),
+        max(_FINEST_NS, fixed_costs.tolerance_ns(request, limits, window)),
         room_ns=running,
         innocent_ns=min(_LONGEST_SPIN_NS, fixed_costs.innocent_ns(limits)),
         window_ns=window,
-        work_ns=seen.set_up_ns + max(window, injected.injected_ns(request)),
+        work_ns=seen.set_up_ns + max(window, limits.injected_ns(request.size)),
         end=SEEN,
     )
 
@@ -50,11 +54,11 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    return max(2 * _CPU_TICK_NS, fixed_costs.least_window(evidence))
+    return max(2 * _CPU_TICK_NS, fixed_costs.window_over_the_spread(evidence))
 
 
 def _clock_is_blind(claim: Claim, evidence: Evidence) -> Finding:
-    return stand_ins.is_blind(evidence, _CPU_TICK_NS, "spin", "the CPU clock")
+    return stand_ins.is_blind(evidence, _BLIND_NS, "spin", "the CPU clock")
 
 
 DOES_NOT_SPIN = Claim(
@@ -78,9 +82,11 @@ DOES_NOT_SPIN = Claim(
     _controls,
     _least_window,
     doubts=(
+        Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.ALWAYS, stand_ins.bystander),
         Doubt(When.BEFORE_A_PASS, _clock_is_blind),
-        Doubt(When.BEFORE_A_VIOLATION, fixed_costs.levels_off),
+        Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
+        Doubt(When.BEFORE_A_VIOLATION, levels_off),
         injected.WITNESS,
     ),
     dose=Dose.SECONDS,

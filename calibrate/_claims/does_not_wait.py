@@ -135,22 +135,24 @@ def _unread_start(claim: Claim, evidence: Evidence) -> Request | None:
     return reads.placed(evidence, subject, placement.AT_LAUNCH + made / wanted, 0)
 
 
-def _notes(evidence: Evidence, verdict: str) -> list[str]:
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
     if verdict != PASS:
         return []
     notes, run, margin = [], evidence.tally.run, evidence.limits.margin
-    latency, idle = evidence.clean_latency_ns, run[0].request.own_ns
+    latency, idle, words = evidence.clean_latency_ns, run[0].request.own_ns, claim.words
     if max(each.request.window_ns for each in run) < margin * latency:
         notes.append(f"The limits allowed a margin below the {ratio(margin)} asked for.")
     reach = max(each.seen.lead_ns / max(each.request.window_ns, 1) for each in run)
     if reach < _LITTLE_OF_THE_WINDOW and not run[0].seen.reads:
         notes.append(
-            f"No read began more than {reach:.0%} into the window, so a late wait would go unseen."
+            f"No {words.suspect} began more than {reach:.0%} into the window, so a late wait would"
+            " go unseen."
         )
     if latency > max(_CONTENDED * idle, _CONTENDED_NS):
         notes.append(
-            f"Reads took {duration(latency)} beside the successor and {duration(idle)} idle."
-            " The difference is small beside the window, so it is taken for contention."
+            f"A {words.suspect} took {duration(latency)} beside the {words.work} and"
+            f" {duration(idle)} idle. The difference is small beside the window, so it is taken for"
+            " contention."
         )
     return notes
 
@@ -168,10 +170,8 @@ def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 
 _CONTENTION = (
-    Doubt(When.BEFORE_A_VIOLATION, lambda claim, evidence: hogged_host(evidence, evidence.held)),
-    Doubt(
-        When.TRIALS_STAY_SLOW, lambda _, evidence: hogged_host(evidence, evidence.slow[-RECENT:])
-    ),
+    Doubt(When.BEFORE_A_VIOLATION, lambda claim, seen: hogged_host(claim, seen, seen.held)),
+    Doubt(When.TRIALS_STAY_SLOW, lambda claim, seen: hogged_host(claim, seen, seen.slow[-RECENT:])),
 )
 _SIZED = Claim(
     "does-not-wait",
@@ -199,6 +199,19 @@ _SIZED = Claim(
         Doubt(When.BEFORE_A_PASS, needs_polling),
     ),
     notes=_notes,
+    words_in_seconds=Words(
+        passed="The call does not wait for the work: it took {latency}, and was held up for"
+        " {longest} at the most.",
+        violated="The call waits for the work: {count} calls were held up for {delay}, beside work"
+        " of {window}. With none running, one takes {idle}.",
+        slow="calls were slow",
+        question="whether the call waits",
+        control="calls with no work running",
+        stack="The call was stuck at",
+        suspect="call",
+        work="work",
+        delay="extra time",
+    ),
 )
 _GATED = replace(
     _SIZED,
@@ -213,6 +226,6 @@ _GATED = replace(
     trial=_gated_trial,
     least_window=behind_a_gate.least_window,
     doubts=(*behind_a_gate.DOUBTS, *reads.DOUBTS, *_CONTENTION),
-    notes=lambda evidence, verdict: [],
+    notes=lambda claim, evidence, verdict: [],
 )
 DOES_NOT_WAIT = replace(_SIZED, when_gated=_GATED)

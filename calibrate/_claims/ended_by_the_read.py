@@ -25,20 +25,20 @@ def patience_ns(evidence: Evidence) -> int:
 def read_ends_the_work(claim: Claim, evidence: Evidence) -> Finding:
     if not evidence.trials[-1].seen.in_process:
         return None
-    return _never_by_itself(evidence) or _cut_short(evidence)
+    return _never_by_itself(claim, evidence) or _cut_short(claim, evidence)
 
 
-def _never_by_itself(evidence: Evidence) -> Decision | None:
+def _never_by_itself(claim: Claim, evidence: Evidence) -> Decision | None:
     latest = evidence.trials[-2:]
     for each in latest:
         was_given_up = each.request.patience_ns and each.seen.pending_before
         if not (was_given_up and _CLEARLY * _from_the_read(each) < each.seen.drained_ns):
             return None
     waited = latest[-1].seen.drained_ns
-    return _failure(f"was still pending after {duration(waited)}", waited, latest[-1])
+    return _failure(claim, f"was still pending after {duration(waited)}", waited, latest[-1])
 
 
-def _cut_short(evidence: Evidence) -> Finding:
+def _cut_short(claim: Claim, evidence: Evidence) -> Finding:
     """The latest reads each ended it early, and it ran in full both before and after them."""
     latest = evidence.subjects[-OUTVOTE_A_STALL:]
     if len(latest) < OUTVOTE_A_STALL or not all(_was_cut(evidence, each) for each in latest):
@@ -48,7 +48,9 @@ def _cut_short(evidence: Evidence) -> Finding:
     if not after:
         return Request(last.request.size, DIAGNOSIS, idle=True)
     whole = after[-1].seen.drained_ns
-    return _failure(f"ran for {duration(whole)}", whole, last) if _is_cut(last, whole) else None
+    if not _is_cut(last, whole):
+        return None
+    return _failure(claim, f"ran for {duration(whole)}", whole, last)
 
 
 def _was_cut(evidence: Evidence, trial: Judged) -> bool:
@@ -73,9 +75,10 @@ def _from_the_read(trial: Judged) -> int:
     return int(trial.seen.read_ns + trial.seen.remaining_ns)
 
 
-def _failure(left_alone: str, left_alone_ns: int, with_a_read: Judged) -> Decision:
+def _failure(claim: Claim, left_alone: str, left_alone_ns: int, with_a_read: Judged) -> Decision:
+    read = claim.words.suspect
     return ended_by_read(
-        f"The read itself ends the successor: with no read it {left_alone}, but it ended"
-        f" {duration(_from_the_read(with_a_read))} after a read began.",
+        f"The {read} itself ends the {claim.words.work}: with no {read} it {left_alone}, but it"
+        f" ended {duration(_from_the_read(with_a_read))} after a {read} began.",
         (_from_the_read(with_a_read), left_alone_ns / _CLEARLY, NS),
     )

@@ -111,8 +111,8 @@ def _could_not_have_failed(claim: Claim, evidence: Evidence) -> Finding:
         f"The call takes only {duration(window)}, and nearly all of it is one gap. No gap under"
         f" {duration(_WITHIN_NS)} is a fault, so this check could not have failed.",
         (window, _WITHIN_NS, NS),
-        "Let the call grow with trial.size, over a range of size= that makes it longer. Or pass"
-        " within= to say how long a gap may be.",
+        "Let the call grow with trial.seconds, or with trial.size over a range of size= that makes"
+        " it longer. Or pass within= to say how long a gap may be.",
     )
 
 
@@ -121,7 +121,7 @@ def _heartbeat_is_blind(claim: Claim, evidence: Evidence) -> Finding:
     return stand_ins.is_blind(evidence, bound, "stall", "the heartbeat")
 
 
-def _notes(evidence: Evidence, verdict: str) -> list[str]:
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
     if verdict != PASS:
         looks = [each.seen for each in evidence.diagnoses if each.request.witness_ns]
         telling = [seen for seen in looks if seen.stack_caught or seen.remark]
@@ -134,8 +134,8 @@ def _notes(evidence: Evidence, verdict: str) -> list[str]:
     if not evidence.limits.sized:
         bound, call = evidence.limits.within_or(_WITHIN_NS), evidence.smallest.window_ns
         notes.append(
-            f"With no size, only a stall of over {duration(bound)} fails a call of"
-            f" {duration(call)}."
+            f"With no size and no injected delay, only a stall of over {duration(bound)} fails a"
+            f" call of {duration(call)}."
         )
     return notes
 
@@ -166,10 +166,11 @@ RELEASES_GIL = Claim(
         Doubt(When.BEFORE_A_PASS, _heartbeat_is_blind),
         witness(lambda held: held.figures.net_ns / 2),
     ),
-    dose=Dose.SIZE_OR_NONE,
+    dose=Dose.OPTIONAL,
     fixed_cost=FixedCost.A_FAULT,
     instrument="gil",
     takes_within=True,
+    within_replaces_margin=True,
     notes=_notes,
 )
 DOES_NOT_BLOCK_LOOP = replace(

@@ -14,10 +14,6 @@ LONGEST_SLEEP_NS = 500 * MS
 WITNESS = witness(lambda held: held.seen.call_ns / 2)
 
 
-def injected_ns(request: Request) -> int:
-    return request.size[0] * MS
-
-
 def queued_ns(seen: TimedCall) -> int:
     """The caller may wait for a core, and before that so may a thread that it waits for."""
     return (seen.queued_ns or 0) + seen.others_queued_ns

@@ -25,7 +25,7 @@ _BLOCKED_NS = 100 * MS
 def why_no_overlap(claim: Claim, evidence: Evidence) -> Finding:
     if not evidence.level.window_ns and (fault := _never_pending(claim, evidence)):
         return fault
-    return sleeps_miss_the_window(evidence) or _hidden_by_the_read(claim, evidence)
+    return sleeps_miss_the_window(claim, evidence) or _hidden_by_the_read(claim, evidence)
 
 
 def launch_does_the_work(claim: Claim, evidence: Evidence) -> Finding:
@@ -56,9 +56,9 @@ def _never_pending(claim: Claim, evidence: Evidence) -> Decision | None:
     if ran_on > max(level.set_up_ns - set_up, explained):
         return failure(
             "bad-handle",
-            f"The handle read as done at once, yet the trial ran on for {duration(ran_on)}.",
+            f"The handle was done at once, yet the trial ran on for {duration(ran_on)}.",
             (ran_on, explained, NS),
-            "Pass the successor's handle, with a done= that is false while it runs.",
+            f"Pass the {claim.words.work}'s handle, with a done= that is false while it runs.",
         )
     blocking = _NOTICEABLE_NS if level is evidence.smallest else _OVER_SET_UP * set_up
     return launch_blocks(claim, level.set_up_ns, blocking) if level.set_up_ns > blocking else None

@@ -138,13 +138,14 @@ def _lacks_a_core(claim: Claim, evidence: Evidence) -> Finding:
     )
 
 
-def _notes(evidence: Evidence, verdict: str) -> list[str]:
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
     last = evidence.held[-1].request if verdict == VIOLATION else None
     if not last or last.overhead_ns < _BOUGHT * last.window_ns:
         return []
     return [
-        f"At the smallest size the shorter one takes {duration(evidence.smallest.window_ns)},"
-        " and that overlaps. It is what the size adds that takes turns."
+        f"At the {failures.least_dose(evidence)} the shorter one takes"
+        f" {duration(evidence.smallest.window_ns)}, and that overlaps. It is what"
+        f" {failures.knob_name(evidence)} adds that takes turns."
     ]
 
 
@@ -163,7 +164,7 @@ TOGETHER = Claim(
         work="shorter activity",
         delay="loss",
     ),
-    ("together", "at_once"),
+    ("call", "together", "at_once"),
     figures,
     trial,
     controls,

@@ -32,11 +32,11 @@ def needs_polling(claim: Claim, evidence: Evidence) -> Finding:
         return Request(size, DIAGNOSIS, lead_ns=round(lead))
     return failure(
         "needs-polling",
-        f"The successor advances only when it is polled: it takes {duration(window)}, yet was"
-        f" still pending after a sleep of {duration(probes[-1].seen.lead_ns)}. It overlaps with"
-        " nothing.",
+        f"The {claim.words.work} advances only when it is polled: it takes {duration(window)}, yet"
+        f" was still pending after a sleep of {duration(probes[-1].seen.lead_ns)}. It overlaps"
+        " with nothing.",
         (probes[-1].seen.lead_ns, window, NS),
-        "Turn on the runtime's asynchronous progress, or drive the successor from a thread.",
+        "Turn on the runtime's asynchronous progress, or drive the work from a thread.",
     )
 
 

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 from calibrate._claims import behind_a_gate, fixed_costs, stand_ins
-from calibrate._engine import ladder
+from calibrate._claims.levelling import levels_off
 from calibrate._engine.claim import Aim, Claim, Doubt, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import HIDDEN, SEEN, Figures
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Launch
 from calibrate._model.request import CONTROL, Request
-from calibrate._model.verdicts import NS, Decision, failure
-from calibrate._support.text import duration
 
 
 def _figures(seen: Launch, request: Request, limits: Limits) -> Figures:
@@ -24,7 +21,7 @@ def _figures(seen: Launch, request: Request, limits: Limits) -> Figures:
         return Figures(max(delay - excused, stand_ins.late(seen.overslept_ns)), seen.call_ns)
     left, end = (seen.remaining_ns, SEEN) if seen.pending_after else (0, HIDDEN)
     window, end = (request.window_ns, "") if request.hold_ns else (delay + left, end)
-    tolerance = max(request.tolerance_ns, window / limits.margin)
+    tolerance = fixed_costs.tolerance_ns(request, limits, window)
     to_the_end = left <= min(request.lag_ns, delay)
     if to_the_end and request.phase != CONTROL:  # it may have polled its work, so it stays slow
         most = max(0, round(delay - 2 * tolerance))
@@ -60,23 +57,7 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    uneven = 2.5 * fixed_costs.unevenness_ns(evidence)
-    return max(fixed_costs.SHORTEST_WINDOW_NS, uneven, 2 * evidence.overhead_ns)
-
-
-def _own_cost_is_unproven(claim: Claim, evidence: Evidence) -> Decision | None:
-    """With no much smaller size to compare, what passes for a fixed cost may be the work itself."""
-    top, limits = ladder.rungs(evidence)[-1], evidence.limits
-    own, tolerance = evidence.idle_latency_ns, top.figures.window_ns / limits.margin
-    if own <= tolerance or math.prod(top.request.size) >= 2 * math.prod(limits.smallest):
-        return None
-    return failure(
-        "size-limit",
-        f"The call takes {duration(own)} at the smallest size, and there is no range of sizes to"
-        " show whether that is a fixed cost or a part of its work.",
-        (own, tolerance, NS),
-        "Lower the smallest size, or raise the largest.",
-    )
+    return max(fixed_costs.window_over_the_spread(evidence), 2 * evidence.overhead_ns)
 
 
 def _gated_figures(seen: Launch, request: Request, limits: Limits) -> Figures:
@@ -89,15 +70,16 @@ _SIZED = Claim(
     "returns-early",
     Words(
         passed="The call returns early: it took {latency}, and at the most {longest} longer than"
-        " one of the smallest size.",
-        violated="The call does not return early: {count} calls took {delay} longer than one of"
-        " the smallest size, which is {share} of the time until their work ended.",
+        " one at the {least_dose}.",
+        violated="The call does not return early: {count} calls took {delay} longer than one at"
+        " the {least_dose}, which is {share} of the time until their work ended.",
         slow="calls were slow to return",
         question="whether the call returns early",
-        control="calls of the smallest size",
+        control="calls with the least work there is",
         stack="The call was stuck at",
         suspect="call",
         work="work",
+        delay="extra time",
     ),
     ("call",),
     _figures,
@@ -105,8 +87,9 @@ _SIZED = Claim(
     _controls,
     _least_window,
     doubts=(
-        Doubt(When.BEFORE_A_PASS, _own_cost_is_unproven),
-        Doubt(When.BEFORE_A_VIOLATION, fixed_costs.levels_off),
+        Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
+        Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
+        Doubt(When.BEFORE_A_VIOLATION, levels_off),
     ),
     fixed_cost=FixedCost.TOLERATED,
     instrument="launch",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
+from calibrate._claims.levelling import levels_off
 from calibrate._engine import ladder
 from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
@@ -14,18 +15,20 @@ from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import TimedCall
 from calibrate._model.request import Request
-from calibrate._model.units import MS
+from calibrate._model.units import MS, S
+from calibrate._model.verdicts import PASS
 from calibrate._support.text import duration
 
 _EARLY, _LATE = "early", "late"
 _WITHIN_NS = 250 * MS  # of lateness, that may be a fixed cost
+_ALIKE = 1.25  # calls whose times are within this factor, or within a tick
 _TIMER_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     if request.is_stand_in:
         return injected.of_a_sleep(seen, request)
-    window = injected.injected_ns(request)
+    window = limits.injected_ns(request.size)
     lateness, tolerance = max(0, seen.call_ns - window), window / limits.margin
     figures = Figures(0, lateness, tolerance, room_ns=window, window_ns=window, end=SEEN)
     if seen.call_ns < window:
@@ -38,7 +41,7 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     delay, bound = max(0, lateness - request.own_ns), limits.within_or(_WITHIN_NS)
     return figures._replace(
         delay_ns=delay,
-        tolerance_ns=max(tolerance, request.tolerance_ns),
+        tolerance_ns=fixed_costs.tolerance_ns(request, limits, window),
         innocent_ns=min(bound - request.own_ns, fixed_costs.innocent_ns(limits)),
         excused_ns=min(delay, injected.queued_ns(seen)),
         work_ns=seen.set_up_ns + window + delay,
@@ -58,15 +61,21 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
     if evidence.slow[-1].outcome == _EARLY and not any(t.outcome == _LATE for t in evidence.held):
         return [stand_ins.sleep(evidence, 0)]
     exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns)
-    length = max(injected.injected_ns(subject), exposure)
+    length = max(evidence.limits.injected_ns(subject.size), exposure)
     return [stand_ins.sleep(evidence, min(length, injected.LONGEST_SLEEP_NS))]
+
+
+def _least_window(evidence: Evidence) -> float:
+    """However its cost varies, no more than the bound is tolerated."""
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    return max(fixed_costs.SHORTEST_WINDOW_NS, min(fixed_costs.least_window(evidence), 2 * bound))
 
 
 def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
     """Only lateness within the bound can be a fixed cost."""
     lateness = median(each.latency_ns for each in evidence.held)
     is_within = 0 < lateness <= evidence.limits.within_or(_WITHIN_NS)
-    return fixed_costs.levels_off(claim, evidence) if is_within else None
+    return levels_off(claim, evidence) if is_within else None
 
 
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:
@@ -83,6 +92,23 @@ def _terms(trials: Sequence[Judged]) -> dict[str, object]:
         "took": duration(took),
         "latest": duration(max(each.latency_ns for each in trials)),
     }
+
+
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
+    """An interface in whole seconds rounds every timeout under one to the same."""
+    levels = evidence.measured
+    under = [size for size in levels if evidence.limits.injected_ns(size) < S]
+    took = [median(each.seen.call_ns for each in levels[size].trials) for size in under]
+    if verdict == PASS or not (took and evidence.slow):
+        return []
+    longest = evidence.limits.injected_ns(max(under))
+    slack = min(_TIMER_TICK_NS, longest / 2)
+    if max(took) > _ALIKE * min(took) + slack:
+        return []
+    return [
+        f"The call took about {duration(median(took))} for every timeout under a second that was"
+        " tried. If it takes only whole seconds, pass seconds=(1, 3)."
+    ]
 
 
 TIMES_OUT = Claim(
@@ -104,8 +130,9 @@ TIMES_OUT = Claim(
     _figures,
     _trial,
     _controls,
-    fixed_costs.least_window,
+    _least_window,
     doubts=(
+        Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.BEFORE_A_PASS, ladder.top_again),
         Doubt(When.BEFORE_A_VIOLATION, _levels_off),
         injected.WITNESS,
@@ -115,4 +142,5 @@ TIMES_OUT = Claim(
     instrument="stopwatch",
     takes_within=True,
     terms=_terms,
+    notes=_notes,
 )

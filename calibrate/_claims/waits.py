@@ -67,6 +67,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
         position = placement.AT_LAUNCH
     usual, bound = own_cost(evidence, request.size).usual_ns, evidence.limits.within_or(_WITHIN_NS)
     subject = request._replace(tolerance_ns=bound, own_ns=round(usual))
+    subject = subject._replace(stack_after_ns=int(bool(aim.slow)))  # gives the read's own line
     return reads.placed(evidence, subject, position, bound)
 
 
@@ -97,20 +98,20 @@ def _unexplained_return(claim: Claim, evidence: Evidence) -> Finding:
 
 def _always_outlasted(claim: Claim, evidence: Evidence) -> Decision | None:
     """Reads that return early by less than the bound are clean, but are no proof of a wait."""
-    run = evidence.tally.run
+    run, read = evidence.tally.run, claim.words.suspect
     left = median(each.figures.net_ns for each in run)
     window = max(each.request.window_ns for each in run)
     needed = _BOUNDS_PER_WINDOW * evidence.limits.within_or(_WITHIN_NS)
     early = sum(each.figures.net_ns > each.seen.read_ns for each in run)
     if window < needed and early >= _OFTEN * len(run):
-        found = f"{duration(window)}, too short to convict the {early} reads that returned early"
+        found = f"{duration(window)}, too short to convict the {early} {read}s that returned early"
         return failures.limited(claim, evidence, found, (window, needed, NS))
     if left < _LATE_FLAG_NS or evidence.limits.within_ns:
         return None
     return failure(
         "late-flag",
-        f"The successor outlasts the read by {duration(left)}. Either the read returns a little"
-        " early, or the handle only tells of the end late.",
+        f"The {claim.words.work} outlasts the {read} by {duration(left)}. Either the {read} returns"
+        " a little early, or the handle only tells of the end late.",
         (left, _LATE_FLAG_NS, NS),
         "Pass within= to say by how long it may: less than that to convict, or more to allow it.",
     )
@@ -135,16 +136,16 @@ def _did_wait(look: Judged) -> bool:
     return standing_of(look.figures)[0] == CLEAN
 
 
-def _notes(evidence: Evidence, verdict: str) -> list[str]:
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
     looks = _later_looks(evidence)
     if verdict != VIOLATION or not looks or not all(map(_did_wait, looks)):
         return []
-    latest = max(each.seen.lead_ns for each in evidence.held)
+    latest, read = max(each.seen.lead_ns for each in evidence.held), claim.words.suspect
     return [
-        f"Each of those reads began within {duration(latest)} of the launch, and reads that"
+        f"Each of those {read}s began within {duration(latest)} of the launch, and {read}s that"
         f" began after {duration(median(each.seen.lead_ns for each in looks))} did wait. So it"
         " returns early only before the work has started. If it need not wait for work that"
-        " has not, pass started= to hold the read back until then."
+        f" has not, pass started= to hold the {read} back until then."
     ]
 
 
@@ -176,8 +177,8 @@ _DOUBTS = (
     Doubt(When.BEFORE_A_PASS, _unexplained_return),
     Doubt(When.BEFORE_A_PASS, _always_outlasted),
     # Contention, too, holds a read until the work ends.
-    Doubt(When.BEFORE_A_PASS, lambda _, evidence: hogged_host(evidence, evidence.tally.run[-2:])),
-    Doubt(When.TRIALS_STAY_SLOW, lambda _, evidence: hogged_host(evidence, evidence.slow[-2:])),
+    Doubt(When.BEFORE_A_PASS, lambda claim, seen: hogged_host(claim, seen, seen.tally.run[-2:])),
+    Doubt(When.TRIALS_STAY_SLOW, lambda claim, seen: hogged_host(claim, seen, seen.slow[-2:])),
     Doubt(When.BEFORE_A_VIOLATION, _before_the_start),
 )
 _SIZED = Claim(
@@ -203,6 +204,18 @@ _SIZED = Claim(
     fixed_cost=FixedCost.A_FAULT,
     takes_within=True,
     notes=_notes,
+    words_in_seconds=Words(
+        passed="The call waits for the work, which outlasted it by {longest} at the most.",
+        violated="The call does not wait for the work: {count} calls returned with {delay} of it"
+        " still to run, out of {window}.",
+        slow="calls returned early",
+        question="whether the call waits",
+        control="calls with no work running",
+        stack="The call that returned early is at",
+        suspect="call",
+        work="work",
+        delay="time left",
+    ),
 )
 _GATED = replace(
     _SIZED,

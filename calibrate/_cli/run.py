@@ -6,6 +6,7 @@ import argparse
 import json
 import re
 import shlex
+import sys
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -82,6 +83,7 @@ def _run_check(check: calibrate.Check, arguments: argparse.Namespace, save: Save
     # The first answer includes the program's start-up.
     patience = arguments.time_limit
     runner.savers.append(save_once)
+    runner.terminals.append(runner.Terminal(2, False) if sys.stderr.isatty() else None)
     try:
         with closing(Probe(arguments.program)) as probe:
             with suppress(VerdictError):
@@ -93,6 +95,7 @@ def _run_check(check: calibrate.Check, arguments: argparse.Namespace, save: Save
             print(check.report)
             probe.finish()
     finally:
+        runner.terminals.pop()
         runner.savers.remove(save_once)
         save_once(check.report.to_dict())
     return {"pass": 0, "calibration-failure": CALIBRATION_FAILURE_STATUS}.get(

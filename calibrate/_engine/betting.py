@@ -159,4 +159,5 @@ def _expected_ns(evidence: Evidence, control: Request) -> float:
     if control.is_stand_in:
         return control.lead_ns + control.sleep_ns
     runs = max(len(control.runs), control.reads * bool(control.runs), 1)
-    return control.lead_ns + runs * evidence.work_at(control.size) + evidence.smallest.set_up_ns
+    set_up: float = median(each.seen.set_up_ns for each in evidence.smallest.trials[-RECENT:])
+    return control.lead_ns + runs * evidence.work_at(control.size) + set_up

@@ -21,7 +21,7 @@ class Dose(Enum):
     """What a claim's loop may be given."""
 
     SIZE_OR_SECONDS = auto()
-    SIZE_OR_NONE = auto()
+    OPTIONAL = auto()  # either of those, or none
     SECONDS = auto()
 
 
@@ -66,7 +66,7 @@ class Words:
     stack: str  # introduces the stack of a violation
     suspect: str  # a noun for what is timed
     work: str  # and for what makes the window
-    delay: str = "delay"  # a noun for the delay, which also heads its column
+    delay: str = "delay"  # a noun for it, which heads its column; another where one is injected
     window_is_injected: bool = False  # if so, a table shows the call's time in its place
 
 
@@ -91,15 +91,19 @@ class Claim:
     fixed_cost: FixedCost = FixedCost.DWARFED
     instrument: str = ""  # what `Trial.call` measures with
     takes_within: bool = False
+    within_replaces_margin: bool = False  # then no window need grow to dwarf a cost
     margin: float | None = None  # where the user has no choice
 
     # For its report: more figures for `words` from the deciding trials, and notes on a verdict.
     terms: Callable[[Sequence[Judged]], dict[str, object]] = lambda trials: {}
-    notes: Callable[[Evidence, str], list[str]] = lambda evidence, verdict: []
+    notes: Callable[[Claim, Evidence, str], list[str]] = lambda claim, evidence, verdict: []
+    words_in_seconds: Words | None = None  # where its own speak of reads and successors
 
     # Its other forms.
     when_gated: Claim | None = None
-    when_bounded: Claim | None = None  # by `within`
+    when_bounded: Claim | None = None  # by `within`...
+    when_undosed: Claim | None = None  # ...and with no delay to inject
+    when_fanned_out: Claim | None = None
     as_measured: Callable[[Any], Claim | None] = lambda first: None
 
     @property

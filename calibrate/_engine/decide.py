@@ -16,7 +16,7 @@ _CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 def decide(claim: Claim, evidence: Evidence) -> Finding:
     """The verdict, or a trial that stands between the evidence and one. None leaves it open."""
     finding = evidence.interruption or _conclude(claim, evidence)
-    decision = finding if isinstance(finding, Decision) else failures.exhausted(evidence)
+    decision = finding if isinstance(finding, Decision) else failures.exhausted(claim, evidence)
     if decision and decision.verdict == verdicts.CALIBRATION_FAILURE:
         return failures.with_what_was_seen(claim, evidence, decision)
     return decision or finding

@@ -15,7 +15,6 @@ from calibrate._engine.levels import RECENT, Level
 from calibrate._engine.trend import Trend
 from calibrate._model.limits import Limits
 from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, WARM_UP, Size
-from calibrate._model.units import MS
 from calibrate._model.verdicts import Decision
 
 _LEAST_NOISE = 0.03  # of the smallest size's duration
@@ -113,7 +112,7 @@ class Evidence:
         """With several knobs it knows only the smallest setting, and so only the overhead."""
         known = {size[0]: samples(level) for size, level in self.measured.items() if len(size) == 1}
         known[self.limits.smallest[0]] = samples(self.smallest)
-        return Trend(known, self.noise_ns, MS * self.limits.in_seconds)
+        return Trend(known, self.noise_ns, self.limits.unit_ns * self.limits.in_seconds)
 
     @property
     def noise_ns(self) -> float:

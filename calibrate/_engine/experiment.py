@@ -7,6 +7,7 @@ from itertools import takewhile
 from calibrate._engine.claim import Aim, Claim
 from calibrate._engine.decide import decide
 from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import MISSED, Figures
 from calibrate._engine.judge import judge
 from calibrate._engine.plan import plan
 from calibrate._model.limits import Calibration, Limits
@@ -53,8 +54,19 @@ class Experiment:
         evidence, request = self.evidence, request._replace(stand_ins=())
         if not evidence.trials:
             self.claim = self.claim.as_measured(by_rank[0]) or self.claim
-        figures = tuple([self.claim.figures(seen, request, self.limits) for seen in by_rank])
+        figures = tuple([self._figures(seen, request) for seen in by_rank])
         evidence.add(judge(len(evidence.trials) + 1, request, by_rank, figures, elapsed_ns))
+
+    def _figures(self, seen: Measurement, request: Request) -> Figures:
+        """A trial's set-up may grow with its size, and then counts as work.
+
+        It is no part of an injected delay, unless it has sat that out. An uneven one would
+        otherwise make a short delay seem to be at the top of the range.
+        """
+        figures = self.claim.figures(seen, request, self.limits)
+        if self.limits.in_seconds and figures.end != MISSED:
+            return figures._replace(work_ns=max(0, figures.work_ns - seen.set_up_ns))
+        return figures._replace(launch_ns=figures.launch_ns + seen.set_up_ns)
 
     def _go_on(self) -> None:
         if isinstance(finding := decide(self.claim, self.evidence), Decision):

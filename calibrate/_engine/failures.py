@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from statistics import median
 
-from calibrate._engine import ladder
+from calibrate._engine import ladder, time_limit
 from calibrate._engine.claim import Claim, Dose, Finding, When
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import LONGEST_QUEUEING_NS
@@ -29,19 +29,20 @@ _TRIED_GROWTH = 8  # a size this many times the smallest should have shown in th
 _QUIETER = "Run on a quieter machine"
 
 
-def exhausted(evidence: Evidence) -> Decision | None:
+def exhausted(claim: Claim, evidence: Evidence) -> Decision | None:
     trials, limits = evidence.trials, evidence.limits
     if trials and trials[-1].elapsed_ns >= limits.time_limit_ns:
         return failure(
             "time-limit",
             f"The check reached its time limit after {evidence.turns} trials.",
             (trials[-1].elapsed_ns, limits.time_limit_ns, NS),
-            "Raise time_limit, or make each trial cheaper.",
+            time_limit.advice(claim, evidence),
         )
     if evidence.turns >= limits.max_trials:
         figures = (evidence.turns, limits.max_trials, COUNT)
         advice = "Raise max_trials, or run on a quieter machine."
-        return failure("trial-limit", "The check used all its trials.", figures, advice)
+        summary = f"The check used all its {evidence.turns} trials."
+        return failure("trial-limit", summary, figures, advice)
     return None
 
 
@@ -56,10 +57,11 @@ def no_range(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decisio
     limits, run = evidence.limits, evidence.tally.run
     if not limits.sized or claim.dose is Dose.SECONDS:
         return None
-    advice = "Lower the smallest size" if max(limits.smallest) > 1 else "Shorten the work"
+    advice = f"Lower the {least_dose(evidence)}" if max(limits.smallest) > 1 else "Shorten the work"
     smallest = evidence.work_ns(evidence.smallest)
-    if len(evidence.smallest.trials) >= OUTVOTE_A_STALL and smallest > limits.longest_ns:
-        summary = "A trial at the smallest size already runs for longer than max_window."
+    is_too_long = smallest > limits.longest_ns and not limits.has_long_delays
+    if len(evidence.smallest.trials) >= OUTVOTE_A_STALL and is_too_long:
+        summary = f"A trial at the {least_dose(evidence)} already runs for longer than max_window."
         figures = (smallest, limits.longest_ns, NS)
         return failure("size-limit", summary, figures, f"{advice}, or raise max_window.")
     # A few clean trials come first, since a fault may show even in such a window.
@@ -70,8 +72,8 @@ def no_range(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decisio
         return None
     return failure(
         "size-limit",
-        f"The smallest size takes {duration(smallest)}, and max_window leaves room for only"
-        f" {duration(reach)}. A fault in what {knob_name(evidence)} adds could go unseen.",
+        f"The {least_dose(evidence)} takes {duration(smallest)}, and max_window leaves room for"
+        f" only {duration(reach)}. A fault in what {knob_name(evidence)} adds could go unseen.",
         (reach, 2 * overhead, NS),
         f"{advice}, or raise max_window to {duration(OUTVOTE_A_STALL * smallest)}.",
     )
@@ -127,7 +129,7 @@ def unsettled(evidence: Evidence) -> Decision | None:
 def too_rare(evidence: Evidence) -> Decision:
     return failure(
         "too-noisy",
-        "The delays came too seldom to convict, and were too long to pass over.",
+        f"{len(evidence.slow)} trials were slow: too few to convict, and too slow to pass over.",
         (len(evidence.slow), 0, COUNT),
         f"{_QUIETER}. If they come there too, raise trials and max_trials.",
     )
@@ -216,6 +218,16 @@ def knob_name(evidence: Evidence) -> str:
     return "trial.seconds" if evidence.limits.in_seconds else "trial.size"
 
 
+def least_dose(evidence: Evidence) -> str:
+    return "shortest delay" if evidence.limits.in_seconds else "smallest size"
+
+
+def upper_limit(evidence: Evidence) -> str:
+    """The keyword that ends the range."""
+    limits = evidence.limits
+    return "the top of seconds=" if limits.longest_dose_ns == limits.most_ns else "max_window"
+
+
 def limited(
     claim: Claim,
     evidence: Evidence,
@@ -234,7 +246,8 @@ def limited(
             f"See that {knob} reaches the {words.work}, and that no cache answers for it"
             f"{'' if limits.in_seconds else ' or compiler folds it away'}.",
         )
-    advice = f"Raise max_window, or make the {words.suspect} cheaper and independent of {knob}."
+    limit = upper_limit(evidence)
+    advice = f"Raise {limit}, or make the {words.suspect} cheaper and independent of {knob}."
     if not (limits.sized or limits.gated):
         advice = f"{_QUIETER}, or let the {words.work} grow with trial.size and pass size=."
     elif evidence.size == limits.largest and limits.sized and not limits.in_seconds:
@@ -253,10 +266,11 @@ def with_what_was_seen(claim: Claim, evidence: Evidence, decision: Decision) -> 
         shown = [each for each in slow if each.request.size == slow[-1].request.size]
         telling = sum(each.standing != VOID for each in evidence.trials)
         note = (
-            f"{len(slow)} of {telling} {words.slow}, the last {len(shown)} with a delay of"
-            f" {duration(median(each.figures.net_ns for each in shown))} in a window of"
+            f"{len(slow)} of {telling} {words.slow}. In the last {len(shown)} the {words.delay} was"
+            f" {duration(median(each.figures.net_ns for each in shown))}, in a window of"
             f" {duration(median(each.figures.window_ns for each in shown))}."
         )
         if len(slow) > 1 and decision.cause != "host-contention":
             note += " That may be a real fault."
-    return replace(decision, deciding=tuple(each.number for each in shown), notes=(note,))
+    notes = (note, *claim.notes(claim, evidence, decision.verdict))
+    return replace(decision, deciding=tuple(each.number for each in shown), notes=notes)

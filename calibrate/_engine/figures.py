@@ -26,7 +26,7 @@ class Figures(NamedTuple):
 
     window_ns: float = 0.0
     work_ns: float = 0.0  # from the trial's start, the longest that its work can have run
-    launch_ns: float = 0.0  # of that, any launch that the measurement's set-up leaves out
+    launch_ns: float = 0.0  # of that, the launch; the engine adds the measurement's set-up
     end: str = ""  # SEEN, HIDDEN or MISSED; empty where the trial says nothing of its size
 
     # Outcomes, for the report.

@@ -16,7 +16,6 @@ from calibrate._engine.judge import CLEAN, ROOM, Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._engine.trend import STEEPEST
 from calibrate._model.request import CALIBRATION, EVIDENCE, Request, Size
-from calibrate._model.units import MS
 
 MOST_SETTINGS = 30  # of several knobs; the longest of so many is the top
 
@@ -26,6 +25,7 @@ _ANSWERS = 3  # clean trials, that a slow one calls for at its own dose
 _LATEST = 100  # subjects
 _NEAR_MISS = 0.5  # of the tolerance
 _WELL_DWARFED = 3  # times the margin
+_LEAST_DWARFING = 4  # whatever the margin, since a fixed cost may pass while a fault does
 
 _CEILING = 0.85  # of the limit, for steady work
 _NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mostly overhead
@@ -48,7 +48,8 @@ class Bounds(NamedTuple):
 def bounds_of(claim: Claim, evidence: Evidence, wanted_ns: float = 0.0) -> Bounds:
     """`wanted_ns` is a window that would dwarf a fixed cost, which may stretch the limit."""
     limits, least = evidence.limits, claim.least_window(evidence)
-    needed = max(least, wanted_ns, limits.margin * _tolerated_ns(claim, evidence))
+    dwarfing = max(limits.margin, _LEAST_DWARFING) * _tolerated_ns(claim, evidence)
+    needed = max(least, wanted_ns, dwarfing)
     limit = min(max(limits.max_window_ns, 2 * needed), limits.longest_ns)
     jitter, is_sure = _jitter(evidence, limit)
     # The room for jitter comes out of what the size may buy, so that a long overhead leaves some.
@@ -56,7 +57,8 @@ def bounds_of(claim: Claim, evidence: Evidence, wanted_ns: float = 0.0) -> Bound
     ceiling = min(_CEILING * limit, fixed + (limit - fixed) * math.exp(-_DEVIATIONS * jitter))
     half = min(limit / 2, _NEARLY * ceiling) if is_sure else limit / 2
     top = max(half, min(2 * fixed, _NEARLY * limit))
-    largest = (max(1, int(limit // MS)),) if limits.in_seconds else limits.largest
+    most = int(min(limit, limits.longest_dose_ns) // limits.unit_ns)
+    largest = max(limits.smallest, (most,)) if limits.in_seconds else limits.largest
     return Bounds(least, top, ceiling, min(limit, _OVER_THE_CEILING * ceiling), largest)
 
 

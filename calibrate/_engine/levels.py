@@ -29,7 +29,7 @@ class _Timing(NamedTuple):
         return cls(
             fastest.end,
             fastest.window_ns,
-            max([seen.set_up_ns + each.launch_ns for seen, each in zip(trial.by_rank, ranks)]),
+            max([each.launch_ns for each in ranks]),
             max([each.work_ns for each in ranks]),
             bool(trial.request.lead_ns),
         )

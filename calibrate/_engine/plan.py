@@ -141,12 +141,13 @@ class _Planner:
         # A size needs no pilot of its own while the subjects show that predictions hold.
         is_new = not (size in evidence.levels and evidence.levels[size].trials)
         is_telling = any(t.standing != VOID for t in (evidence.subjects or evidence.slow)[-1:])
+        is_telling |= self.claim.dose is Dose.SECONDS  # its window needs no predicting
         if self.limits.calibrate_only or (is_new and not (is_telling and len(size) == 1)):
             return self._pilot(size)
         # A rung is wanted again only if it was mistimed, which a subject that hides the end of its
         # work could never put right.
-        hidden = [t.request.size for t in ladder.rungs(evidence) if t.figures.end == HIDDEN]
-        if aim.is_rung and self.limits.sized and size in hidden:
+        rungs = ladder.rungs(evidence) if aim.is_rung and self.limits.sized else []
+        if any(each.request.size == size and each.figures.end == HIDDEN for each in rungs):
             return self._pilot(size)
         gate = min(aim_ns, self.bounds.ceiling_ns) * self.limits.gated
         return ladder.subject_at(self.claim, evidence, size, aim, gate)
@@ -163,12 +164,12 @@ class _Planner:
 
     def _drawn_near(self, size: Size, wanted_ns: float) -> Size:
         """An injected delay costs nothing to vary, and a back-off is on time at some of them."""
-        evidence, (dose,) = self.evidence, size
-        least = dose * min(1, wanted_ns / max(1, evidence.window_at(size)))
+        evidence, (dose,), (smallest,) = self.evidence, size, self.limits.smallest
+        least = max(smallest - 1, dose * min(1, wanted_ns / max(1, evidence.window_at(size))))
         safe = dose * min(FAR, self.bounds.ceiling_ns / evidence.work_at(size))
         most = min(_WIDEST_DRAW * least, max(dose, safe), self.bounds.largest[0])
         drawn = evidence.dice("dose").uniform(min(least, most / _NARROWEST_DRAW), most)
-        return (min(math.ceil(drawn), self.bounds.largest[0]),)
+        return (min(max(smallest, math.ceil(drawn)), self.bounds.largest[0]),)
 
     def _pilot(self, size: Size | None, phase: str = CALIBRATION) -> Request:
         """A trial that measures a size's window. It may be slow, but never counts as clean."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median
 
-from calibrate._engine import failures, ladder
+from calibrate._engine import failures, ladder, time_limit
 from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
@@ -18,33 +18,33 @@ def violation(claim: Claim, evidence: Evidence) -> Decision:
     controls = [each for each in evidence.controls if each.request.chance]
     notes = [
         f"A coin chose each trial. Of {len(controls)} controls ({claim.words.control}),"
-        f" {sum(each.is_held for each in controls)} had a delay that reached the bar of"
+        f" {sum(each.is_held for each in controls)} reached the bar of"
         f" {duration(held[-1].request.bar_ns)}."
     ]
     if held[-1].figures.net_ns < held[-1].figures.innocent_ns:
         longest = duration(max(each.figures.window_ns for each in held))
         notes.append(f"So it was in every window there is, the longest {longest}.")
     if any(each.figures.excused_ns >= each.figures.delay_ns / 100 for each in held):
-        notes.append("Each delay is given less the time that was spent waiting for a core.")
+        notes.append("Time that was spent waiting for a core is left out of these figures.")
     # The slowest controls are the ones that a reader would hold against the verdict.
     slowest = sorted(controls, key=lambda each: each.figures.net_ns)[-2:]
     return Decision(
         VIOLATION,
         _fill(claim.words.violated, claim, evidence, held),
         tuple(each.number for each in (*held, *slowest)),
-        (*claim.notes(evidence, VIOLATION), *notes),
+        (*claim.notes(claim, evidence, VIOLATION), *notes),
     )
 
 
 def passed(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decision:
     run, climbed = evidence.tally.run, ladder.rungs(evidence)
     clean = sorted({t.number: t for t in (*run, *climbed)}.values(), key=lambda t: t.number)
-    notes, top = claim.notes(evidence, PASS), climbed[-1].request.size
+    notes, top = claim.notes(claim, evidence, PASS), climbed[-1].request.size
     if failures.size_made_no_difference(evidence, top):
         notes.append(
             f"{failures.knob_name(evidence)} made no difference: the window was"
             f" {duration(evidence.window_at(top))}, and {duration(evidence.smallest.window_ns)}"
-            " at the smallest size."
+            f" at the {failures.least_dose(evidence)}."
         )
     elif evidence.limits.sized and not evidence.limits.in_seconds and top != bounds.largest:
         notes.append("Larger sizes were not tried. Raise max_window to cover more of the range.")
@@ -55,7 +55,8 @@ def passed(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decision:
             " in a row were then clean."
         )
     summary = _fill(claim.words.passed, claim, evidence, clean)
-    return Decision(PASS, summary, tuple(each.number for each in clean), (*notes,))
+    advice = time_limit.advice(claim, evidence) if time_limit.is_near(evidence) else None
+    return Decision(PASS, summary, tuple(each.number for each in clean), (*notes,), advice=advice)
 
 
 def share(trials: Sequence[Judged]) -> float:
@@ -74,5 +75,6 @@ def _fill(words: str, claim: Claim, evidence: Evidence, trials: Sequence[Judged]
         share=f"{share(trials):.0%}",
         rest=f"{1 - share(trials):.0%}",
         idle=duration(trials[-1].request.own_ns or evidence.idle_latency_ns),
+        least_dose=failures.least_dose(evidence),
         **claim.terms(trials),
     )

@@ -117,7 +117,7 @@ class Drain:
 def _stuck_flag(polled_ns: float, wait_ns: float) -> Decision:
     return failure(
         "bad-handle",
-        f"The handle read as pending for {duration(polled_ns)}, and its wait then returned after"
+        f"The handle was pending for {duration(polled_ns)}, and its wait then returned after"
         f" {duration(wait_ns)}: the two disagree about the end of its work.",
         (polled_ns, wait_ns, NS),
         "Pass a done= that turns true by itself at the end, and a wait= that waits for the end.",

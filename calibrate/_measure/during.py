@@ -25,7 +25,7 @@ class During:
     def __enter__(self) -> None:
         __tracebackhide__ = True
         if self._handle.awaited:
-            raise UsageError("A successor on an event loop needs `async with trial.during(...)`.")
+            raise UsageError("Work on an event loop needs `async with trial.during(...)`.")
         pauses.run(self._enter(sys._getframe(1), is_async=False))
         self._began = clock()
 

@@ -130,7 +130,8 @@ class Flight:
         except BaseException:
             if not (self._drain.tried and read.pending_before and self._handle.cancelled()):
                 raise
-            summary = "The successor was pending before the read, and cancelled after it."
+            words = self._attempt.setting.claim.words
+            summary = f"The {words.work} was pending before the {words.suspect}, then cancelled."
             raise Undrained(ended_by_read(summary, (1, 0, COUNT))) from None
 
     def _queued_after(self, read: OneRead, remaining_ns: int) -> int:

@@ -65,7 +65,8 @@ def _measure(
     stand_ins = yield from stand_in.after_the_call(attempt, measure)
     attempt.look_for_workers()
     seen = replace(seen, set_up_ns=led_from - setting.began, lead_ns=led, stand_ins=stand_ins)
-    attempt.deliver(replace(seen, stack=stack, stack_caught=bool(stack)))
+    results = len(ending.result) if type(ending.result) in (list, tuple) else 0
+    attempt.deliver(replace(seen, stack=stack, stack_caught=bool(stack), results=results))
     return ending
 
 

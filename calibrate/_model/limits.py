@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from calibrate._model.request import Size
+from calibrate._model.units import MS
 
 OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
 
@@ -21,13 +23,29 @@ class Limits:
     sized: bool = True  # false where a gate holds the work, or the work has no size
     gated: bool = False
     calibrate_only: bool = False
-    in_seconds: bool = False  # the size is `Trial.seconds`, in milliseconds
+    in_seconds: bool = False  # the size is `Trial.seconds`...
+    unit_ns: int = MS  # ...in milliseconds, or in whole seconds
+    most_ns: int | None = None  # where the user gave their range
+    fans_out: bool = False  # one call starts several such delays
     within_ns: float | None = None
     stretch: float = 1  # times max_window, that an injected delay may grow to dwarf a fixed cost
 
     @property
     def longest_ns(self) -> float:
         return self.stretch * self.max_window_ns
+
+    @property
+    def longest_dose_ns(self) -> float:
+        """The same, unless the user's range of delays ends sooner."""
+        return min(self.longest_ns, self.most_ns or math.inf)
+
+    @property
+    def has_long_delays(self) -> bool:
+        """Whether the user has asked for a least delay, which the loop may then rely on."""
+        return self.in_seconds and self.injected_ns(self.smallest) > MS
+
+    def injected_ns(self, size: Size) -> int:
+        return size[0] * self.unit_ns
 
     def within_or(self, default_ns: float) -> int:
         return max(1, round(self.within_ns or default_ns))

@@ -113,6 +113,7 @@ class TimedCall(Measurement):
     call_ns: int = 0
     cpu_ns: int = 0  # the whole process's, during the call
     others_queued_ns: int = 0  # the longest that any other thread waited for a core
+    results: int = 0  # how many it returned, if it returned a list or a tuple
 
     @property
     def span_ns(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -17,7 +17,9 @@ from calibrate._model.units import MS, S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
+_LONGEST_DELAY = 3600  # seconds
 _STRETCH = 8  # of the default max_window, which is enough to dwarf half a second
+_TIME_PER_LEAST, _TIME_PER_MOST = 300, 20  # of `seconds`, that the default time_limit allows
 _LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
 
 SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
@@ -25,6 +27,7 @@ Folder = Union[str, os.PathLike[str]]
 
 
 class CommonKeywords(TypedDict, total=False):
+    seconds: Optional[Sequence[float]]
     margin: float
     trials: int
     max_window: float
@@ -54,6 +57,7 @@ class AllKeywords(Keywords, BoundedKeywords):
 @dataclass(frozen=True)
 class Options:
     size: SizeRange | None = None
+    seconds: Sequence[float] | None = None
     margin: float = 10
     trials: int = 20
     max_window: float = 1.0
@@ -67,9 +71,11 @@ class Options:
     lock: float | Literal[False] | None = None
     watchdog: bool | None = None
     within: float | None = None
-    # No keywords: see `sized_in_seconds`.
+    # No keywords, but what follows from them and from the loop. See `Limits`.
     in_seconds: bool = False
+    unit_ns: int = MS
     stretch: float = 1
+    fans_out: bool = False
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Options:
@@ -107,15 +113,36 @@ class Options:
             if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
 
-    def sized_in_seconds(self, *, is_limit_set: bool) -> Options:
-        """For a check whose size is the delay that it injects, in milliseconds."""
+    def sized_in_seconds(self, given: Container[str]) -> Options:
+        """For a check whose size is the delay that it injects. `given` are the user's keywords."""
+        stretch = 1 if "max_window" in given else _STRETCH
+        in_seconds = replace(self, in_seconds=True, stretch=stretch)
+        if self.seconds is not None:
+            return in_seconds._in_the_users_range(given)
         longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)
         if not longest:
             raise UsageError(
                 f"max_window={self.max_window} is under 1 ms, the least that trial.seconds can be."
             )
-        stretch = 1 if is_limit_set else _STRETCH
-        return replace(self, size=(1, longest), in_seconds=True, stretch=stretch)
+        return replace(in_seconds, size=(1, longest))
+
+    def _in_the_users_range(self, given: Container[str]) -> Options:
+        smallest, largest, unit = _delays(self.seconds)
+        least, most = smallest * unit / S, largest * unit / S
+        if "max_window" in given and self.max_window < least:
+            raise UsageError(f"max_window={self.max_window} is less than seconds={self.seconds}.")
+        lifted: dict[str, Any] = {
+            "max_window": 2 * most,  # a pass climbs to half of it
+            "time_limit": max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
+        }
+        lifted = {key: max(getattr(self, key), lifted[key]) for key in lifted if key not in given}
+        return replace(self, size=(smallest, largest), unit_ns=unit, **lifted)
+
+    def as_first_used(self, *, has_a_dose: bool, fans_out: bool) -> Options:
+        """What only the loop itself can show."""
+        if has_a_dose:
+            return replace(self, fans_out=fans_out)
+        return replace(self, size=None, in_seconds=False, stretch=1)
 
     @property
     def knobs(self) -> tuple[str, ...] | None:
@@ -140,14 +167,17 @@ class Options:
             gated=bool(self.gated),
             calibrate_only=calibrate_only,
             in_seconds=self.in_seconds,
+            unit_ns=self.unit_ns,
+            most_ns=largest[0] * self.unit_ns if self.seconds else None,
             stretch=self.stretch,
+            fans_out=self.fans_out,
             within_ns=self.within and float(self.within) * S,
         )
 
     def shown(self, size: Size) -> int | dict[str, int]:
-        """A size in the form in which its range was given."""
+        """A size in the form in which its range was given. A delay is in milliseconds."""
         knobs = self.knobs
-        return size[0] if knobs is None else dict(zip(knobs, size))
+        return size[0] * self.unit_ns // MS if knobs is None else dict(zip(knobs, size))
 
 
 def _is_integer(value: object) -> bool:
@@ -160,6 +190,24 @@ def _range(name: str, given: Any) -> tuple[int, int]:
     if not 1 <= given[0] <= given[1] <= _LARGEST_SIZE:
         raise UsageError(f"{name} needs 1 <= smallest <= largest < 2**63, not {given!r}.")
     return int(given[0]), int(given[1])
+
+
+def _delays(seconds: Any) -> tuple[int, int, int]:
+    """The range of sizes that lies within `seconds`, and their unit."""
+    if not isinstance(seconds, (tuple, list)) or len(seconds) != 2:
+        raise UsageError(f"seconds must be two numbers, (least, most), not {seconds!r}.")
+    for each in seconds:
+        _require_number("Each of seconds", each, above=0)
+    least, most = seconds
+    if not least <= most <= _LONGEST_DELAY:
+        raise UsageError(f"seconds needs least <= most <= {_LONGEST_DELAY}, not {seconds!r}.")
+    if all(map(_is_integer, seconds)):
+        return int(least), int(most), S
+    smallest, largest = round(least * 1000), round(most * 1000)
+    smallest, largest = smallest + (smallest / 1000 < least), largest - (largest / 1000 > most)
+    if smallest > largest:
+        raise UsageError(f"seconds={seconds!r} holds no whole millisecond for trial.seconds to be.")
+    return int(smallest), int(largest), MS
 
 
 def _require_number(name: str, value: Any, *, above: float) -> None:

@@ -45,6 +45,14 @@ def pytest_configure(config: pytest.Config) -> None:
         outer, runner.stderr = runner.stderr, os.dup(sys.stderr.fileno())
         config.add_cleanup(partial(os.close, runner.stderr))
         config.add_cleanup(partial(setattr, runner, "stderr", outer))
+    runner.terminals.append(runner.Terminal(runner.stderr, True) if _is_watched(config) else None)
+    config.add_cleanup(runner.terminals.pop)  # type: ignore[arg-type]
+
+
+def _is_watched(config: pytest.Config) -> bool:
+    """Under `-v` on a terminal. xdist's workers share one, and would write over each other."""
+    is_verbose = getattr(config.option, "verbose", 0) > 0 and not hasattr(config, "workerinput")
+    return is_verbose and sys.stdout.isatty() and sys.stderr.isatty()
 
 
 def _activate(config: pytest.Config) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from calibrate._reporting.explain import size_of, title, verdict_text
-from calibrate._support.text import duration, ratio, table
+from calibrate._reporting.explain import near_its_limit, size_of, title, verdict_text
+from calibrate._support.text import duration, printable, ratio, table
 
 _HEADER = ("verdict", "size", "margin", "clean", "profile", "time", "check")
 
@@ -15,10 +15,13 @@ class Summary:
     def __init__(self) -> None:
         self.verdicts: Counter[str] = Counter()
         self._rows: list[tuple[object, ...]] = []
+        self._advice: list[str] = []
 
     def add(self, report: dict[str, Any]) -> None:
         passed = report["verdict"] == "pass"
         self.verdicts[report["verdict"]] += 1
+        if passed and report["advice"]:  # pytest shows nothing else of a test that passes
+            self._advice.append(printable(f"{title(report)}: {near_its_limit(report)}"))
         self._rows.append(
             (
                 verdict_text(report),
@@ -35,4 +38,4 @@ class Summary:
         counts = (
             f"{n} {verdict.replace('-', ' ')}" for verdict, n in sorted(self.verdicts.items())
         )
-        return [*table(_HEADER, self._rows), f"checks: {', '.join(counts)}"]
+        return [*table(_HEADER, self._rows), *self._advice, f"checks: {', '.join(counts)}"]

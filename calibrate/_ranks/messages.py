@@ -18,8 +18,11 @@ class Outcome(NamedTuple):
     measurement: Measurement | None
     wall_ns: int
     failure: Decision | None = None
-    device: Device | None = None  # in the first trial only
+    # In the first trial only.
+    device: Device | None = None
     blocking_variables: Sequence[str] = ()
+    has_a_dose: bool = True  # false where the loop may leave `Trial.seconds` unused, and did
+    fans_out: bool = False
 
     def encode(self) -> dict[str, Any]:
         return self._asdict() | {

@@ -13,15 +13,18 @@ if TYPE_CHECKING:
 Data = Mapping[str, Any]
 
 _ROWS = 8
+_FORM = ("sized", "in_seconds", "fans_out", "within_ns")  # the limits that choose a claim's words
 
 
 def words_of(data: Data) -> Words:
     # Here, because the plugin imports this module in runs that make no check.
     from calibrate._claims import CLAIMS, claim_named
+    from calibrate._model.limits import Limits
 
-    bounded = bool(data.get("limits", {}).get("within_ns"))
+    stored = data.get("limits", {})
+    form = {key: stored[key] for key in _FORM if key in stored}
     try:
-        return claim_named(data["claim"], gated=data["gated"], bounded=bounded).words
+        return claim_named(data["claim"], Limits((1,), (1,), gated=data["gated"], **form)).words
     except KeyError:  # a later release's claim
         return CLAIMS["does-not-wait"].words
 
@@ -70,23 +73,34 @@ def details(data: Data) -> list[str]:
     if data["verdict"] == "pass":
         lines.append(_covered(data))
     if data["cause"]:
-        value, threshold = (_figure(data[key], data["unit"]) for key in ("value", "threshold"))
-        lines.append(f"Measured {value}, against a threshold of {threshold}.")
+        if data["unit"] != "count":  # a count means nothing alone, so the summary gives it
+            value, threshold = (_figure(data[key], data["unit"]) for key in ("value", "threshold"))
+            lines.append(f"Measured {value}, against a threshold of {threshold}.")
         lines.append(f"What to change: {data['advice']}")
+    elif data["advice"]:
+        lines.append(near_its_limit(data))
     lines += [line for note in data["notes"] for line in note.split("\n")]
     lines += [f"Ranks differ in {name}: {how}" for name, how in data["rank_settings"].items()]
     return lines
 
 
+def near_its_limit(data: Data) -> str:
+    """Of a pass that has advice."""
+    return f"It took {duration(data['elapsed_ns'])}, close to its time limit. {data['advice']}"
+
+
 def _covered(data: Data) -> str:
     """The range that a pass holds over. A file may have only the one size that was tried."""
+    if not (data["size"] or data["gated"]):
+        return f"It covers one call, in {data['clean_reads']} clean trials."
     dose = f"{'delays' if in_seconds(data) else 'sizes'} up to {size_of(data, data['size'])}"
-    covered = "work behind a gate" if data["gated"] else dose if data["size"] else "one call"
+    covered = "work behind a gate" if data["gated"] else dose
     *lower, top = [
         f"{rung['trials']} at {duration(rung['window_ns'])}" for rung in data.get("rungs", ())
     ] or [f"{data['clean_reads']} at {duration(data.get('window_ns'))}"]
     where = f"{', '.join(lower)} and {top}" if lower else top
-    return f"It covers {covered}. Clean trials, by their window: {where}."
+    by = "" if in_seconds(data) else ", by their window"
+    return f"It covers {covered}. Clean trials{by}: {where}."
 
 
 def _figure(value: float, unit: str) -> str:
@@ -103,29 +117,39 @@ def deciding_trials(data: Data, most: int = _ROWS) -> list[Data]:
 
 def _trials(data: Data) -> list[str]:
     words, trials = words_of(data), deciding_trials(data)
+    dose = "injected" if in_seconds(data) else "size"
+    is_a_read = data["claim"] in ("does-not-wait", "waits")
     columns: dict[str, Callable[[Data], object]] = {
         "trial": lambda each: each["trial"],
-        "phase": lambda each: each["phase"],
-        "injected": lambda each: size_of(data, each["size"]),
-        "size": lambda each: size_text(each["size"] if data["size"] else None),
+        "phase": _phase,
+        dose: lambda each: size_of(data, None if _sleep_ns(each) else each["size"]),
         "window": _window,
-        "call": lambda each: duration(each["read_ns"]),
         "lead": lambda each: duration(each["lead_ns"]),
-        "read": lambda each: duration(each["read_ns"]),
+        words.suspect if is_a_read else "call": lambda each: duration(each["read_ns"]),
         words.delay: lambda each: duration(each["delay_ns"]),
         "queued": lambda each: duration(each["excused_ns"] or None),
         "tolerated": lambda each: duration(each["tolerance_ns"]),
-        "outcome": lambda each: each["outcome"],
+        "outcome": lambda each: each["outcome"].replace("-read", f"-{words.suspect}"),
     }
-    unused = ["lead", "read"] * (words.suspect != "read") + ["tolerated"] * data["gated"]
-    unused += ["size" if in_seconds(data) else "injected"]
-    unused += ["window" if words.window_is_injected else "call"]
+    unused = ["tolerated"] * data["gated"] + [dose] * (not data["size"])
+    if not is_a_read:
+        unused += ["lead", "window" if words.window_is_injected else "call"]
     unused += ["queued"] * all(100 * t["excused_ns"] <= t["delay_ns"] for t in trials)
     header = [name for name in columns if name not in unused]
     lines = table(header, ([columns[name](each) for name in header] for each in trials))
     if len(trials) < len(data["deciding"]):
         lines.append(f"These are {len(trials)} of {len(data['deciding'])} trials.")
     return lines
+
+
+def _sleep_ns(trial: Data) -> float:
+    """Of a control that slept in place of the user's call."""
+    return float(trial.get("request", {}).get("sleep_ns", 0))
+
+
+def _phase(trial: Data) -> str:
+    sleep = f" (a plain sleep of {duration(_sleep_ns(trial))})" if _sleep_ns(trial) else ""
+    return f"{trial['phase']}{sleep}"
 
 
 def _window(trial: Data) -> str:

@@ -14,6 +14,7 @@ from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats, Launch, Measurement, Read, TimedCall
 from calibrate._model.request import CONTROL, Request
+from calibrate._model.units import MS
 from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
 
 _ASKED = ("size", "phase", "idle")
@@ -62,11 +63,11 @@ def stored_interruption(evidence: Evidence, decision: Decision) -> dict[str, Any
 def replay(report: Mapping[str, Any]) -> Decision | None:
     """What the engine makes of the report's trials. None where they do not end the check."""
     limits = Limits(**_from_json(report["limits"]))
-    claim = claim_named(report["claim"], gated=limits.gated, bounded=bool(limits.within_ns))
+    claim = claim_named(report["claim"], limits)
     experiment = Experiment(claim, limits)
     for trial in report["observations"]:
         by_rank = tuple(map(Measurement.decode, trial["by_rank"]))
-        experiment.add(_request(trial), by_rank, trial["elapsed_ns"])
+        experiment.add(_request(trial, limits), by_rank, trial["elapsed_ns"])
     if ending := report["interruption"]:
         experiment.evidence.interruption = Decision(**_from_json(ending))
     finding = decide(experiment.claim, experiment.evidence)
@@ -98,9 +99,10 @@ def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
     return max(0, (seen.longer_ns or trial.request.own_ns) - hidden), lost, hidden, True, True
 
 
-def _request(stored: Mapping[str, Any]) -> Request:
+def _request(stored: Mapping[str, Any], limits: Limits) -> Request:
     size = stored["size"]
     knobs = [size[knob] for knob in sorted(size)] if isinstance(size, Mapping) else [size]
+    knobs = [each * MS // limits.unit_ns for each in knobs]
     return Request.decode(
         {key: stored[key] for key in _ASKED} | stored["request"] | {"size": knobs}
     )

@@ -29,6 +29,10 @@ class _Device(Struct):
     label: Optional[str]
 
 
+class _Request(Struct):
+    sleep_ns: Figure = 0
+
+
 class _Trial(Struct):
     trial: _Count
     phase: str
@@ -47,6 +51,7 @@ class _Trial(Struct):
     tolerance_ns: Optional[Figure] = None
     subject_window_ns: Optional[Figure] = None
     bar_ns: Optional[Figure] = None
+    request: _Request = field(default_factory=_Request)
 
 
 class _Rung(Struct):
@@ -55,7 +60,9 @@ class _Rung(Struct):
 
 
 class _Limits(Struct):
+    sized: bool = True
     in_seconds: bool = False
+    fans_out: bool = False
     within_ns: Optional[Figure] = None
 
 

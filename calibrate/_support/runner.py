@@ -8,12 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Terminal(NamedTuple):
+    """Where a long check shows its progress."""
+
+    file: int
+    is_mid_line: bool  # as after a test's name
+
 
 stderr = 2  # under pytest, a descriptor that it does not capture
 activators: list[Callable[[], None]] = []
 followers: list[Callable[[Any], None]] = []
 savers: list[Callable[[dict[str, Any], int], None]] = []
+terminals: list[Terminal | None] = []
 timeout_pausers: list[Callable[[], AbstractContextManager[None]]] = []
 
 

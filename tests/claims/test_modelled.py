@@ -269,8 +269,8 @@ def test_two_brief_sleeps_in_turn_that_end_on_one_tick_do_not_overlap(tick):
 
 def test_a_pair_whose_fixed_latency_overlaps_says_so():
     text = str(report_of(subject(Activities, latency=250 * MS).check()))
-    assert "what the size adds" in text
-    assert "what the size adds" not in str(report_of(subject(Activities).check()))
+    assert "what trial.size adds" in text
+    assert "what trial.size adds" not in str(report_of(subject(Activities).check()))
 
 
 def test_a_call_whose_share_hides_behind_its_latency_is_caught():

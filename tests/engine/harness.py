@@ -19,7 +19,7 @@ def drive(
     gated = limits.get("gated", False)
     margin = {"margin": 2} if claim == "runs-concurrently" else {}
     limits = Limits((smallest,), (largest,), **{"sized": not gated} | margin | limits)
-    experiment = Experiment(claim_named(claim, gated=gated, bounded=bool(limits.within_ns)), limits)
+    experiment = Experiment(claim_named(claim, limits), limits)
     experiment.profile, elapsed = profile, 0
     while request := experiment.request:
         turn = [_by_rank(each, answer(each)) for each in (request, *request.stand_ins)]
@@ -34,7 +34,8 @@ def drive(
 def report_of(experiment):
     limits = experiment.limits
     size = (limits.smallest[0], limits.largest[0]) if limits.sized else None
-    context = Context("model", "", Options(size=size, in_seconds=limits.in_seconds))
+    options = Options(size=size, in_seconds=limits.in_seconds, unit_ns=limits.unit_ns)
+    context = Context("model", "", options)
     return Report(describe(context, experiment, experiment.decision))
 
 

@@ -12,7 +12,9 @@ from tests.hosts import Host, Independent, Periodic
 from tests.model import KNOBS, MS, US, Device, S
 from tests.subjects import SUBJECTS, Activities, CachedReads, Call, Heartbeat, SingleRead
 
-WITH_A_DOSE = [name for name in SUBJECTS if name != "does_not_block_loop"]
+WITH_A_DOSE = [
+    name for name in SUBJECTS if name not in ("does_not_block_loop", "is_prompt, no delay")
+]
 
 
 def check(name, seed, faulty, **settings):

@@ -137,7 +137,7 @@ def page(checks: Iterable[StoredCheck]) -> str:
 <p>Checks: {totals or "none"}.</p>
 <p class="faint">Trials are <b class="good">clean</b>, <b class="bad">slow</b> or
 <b class="void">of no weight</b>. Rings are controls, and each <b class="doubt">dash</b> is the
-tolerance of the trial at its window. A delay that reaches the bar counts in the bet.</p>
+tolerance of the trial at its window. A trial that reaches the bar counts in the bet.</p>
 {_index(entries[: len(sections)])}
 {"".join(sections)}
 {_undrawn(entries[len(sections) :])}

@@ -1,0 +1,84 @@
+"""Says what would bring a check within its time limit, from where its time went."""
+
+from __future__ import annotations
+
+import math
+from statistics import median
+
+from calibrate._engine.claim import Claim
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.judge import SLOW, Judged
+from calibrate._engine.levels import RECENT
+from calibrate._model.units import MS, S
+from calibrate._support.text import duration
+
+_NEAR = 0.7  # of the limit; a slower host would reach it
+_TO_SPARE = 1.5  # times what was seen
+_OTHER_TURNS = 7  # besides the run's: warm-up, baseline and rungs
+_FEWEST_TRIALS = 3
+_COSTLY_NS = 10 * MS
+
+
+def is_near(evidence: Evidence) -> bool:
+    return evidence.trials[-1].elapsed_ns > _NEAR * evidence.limits.time_limit_ns
+
+
+def advice(claim: Claim, evidence: Evidence) -> str:
+    limits, elapsed = evidence.limits, evidence.trials[-1].elapsed_ns
+    ends = [0, *(each.elapsed_ns for each in _turns(evidence))][-RECENT - 1 :]
+    turn = max(1, median(later - earlier for earlier, later in zip(ends, ends[1:])))
+    to_come = max(0, evidence.tally.needed - len(evidence.tally.run)) + _OTHER_TURNS
+    enough = max(elapsed + to_come * turn, limits.time_limit_ns) * _TO_SPARE
+
+    # Only a check that is on its way to a pass is helped by asking less of one.
+    latest = evidence.subjects[-RECENT:] or evidence.trials[-RECENT:]
+    is_slow = 2 * sum(each.standing == SLOW for each in latest) > len(latest)
+    ways = [_set_up(evidence, turn)]
+    if not is_slow:
+        ways += [_bound(claim, evidence), _fewer_trials(evidence, turn)]
+    ways = list(filter(None, ways))
+    cost = f"A pass takes {evidence.tally.needed} clean trials, of about {duration(turn)} each."
+    more_time = f"{'Or pass' if ways else 'Pass'} time_limit={_rounded_up(enough)}."
+    return " ".join([cost, *ways, more_time])
+
+
+def _turns(evidence: Evidence) -> list[Judged]:
+    return [each for each in evidence.trials if not each.request.is_stand_in]
+
+
+def _bound(claim: Claim, evidence: Evidence) -> str:
+    """With no bound a cost must be measured and dwarfed, and each surprise restarts the run."""
+    turns = _turns(evidence)
+    longest = max(each.latency_ns for each in turns[1:] or turns)
+    if not claim.within_replaces_margin or evidence.limits.within_ns or longest < _COSTLY_NS:
+        return ""
+    return (
+        f"The {claim.words.suspect} lasts up to {duration(longest)}. If that is acceptable, pass"
+        f" within={_rounded_up(_TO_SPARE * longest)}."
+    )
+
+
+def _fewer_trials(evidence: Evidence, turn_ns: float) -> str:
+    limits = evidence.limits
+    fits = min(int(_NEAR * limits.time_limit_ns / turn_ns) - _OTHER_TURNS, limits.trials // 2)
+    if fits < _FEWEST_TRIALS:
+        return ""
+    return f"With trials={fits} it would end sooner, but could miss a fault that is rare."
+
+
+def _set_up(evidence: Evidence, turn_ns: float) -> str:
+    """The loop's own work: its set-up and its clean-up."""
+    latest = [each.seen for each in _turns(evidence)[-RECENT:]]
+    outside = turn_ns - median(seen.span_ns - seen.set_up_ns for seen in latest)
+    if outside < turn_ns / 2:
+        return ""
+    return (
+        f"Of each trial, {duration(outside)} is spent outside the measurement: move what you can of"
+        " that out of the loop."
+    )
+
+
+def _rounded_up(ns: float) -> str:
+    """In seconds, to two digits."""
+    step = 10 ** (math.floor(math.log10(max(1, ns))) - 1)
+    return f"{math.ceil(ns / step) * step / S:g}"
