@@ -113,7 +113,7 @@ def windows(session: nox.Session) -> None:
     )
     project = drive / "project"
     shutil.rmtree(project, ignore_errors=True)
-    for folder in ("tests", "examples", "profiles"):
+    for folder in ("tests", "examples", "profiles", "docs"):
         shutil.copytree(folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in ("conftest.py", "pyproject.toml"):
         shutil.copy(file, project)
