@@ -8,14 +8,18 @@ Each check has a fresh process, since a heap that has grown hides what growing i
 from __future__ import annotations
 
 import asyncio
+import collections
 import json
 import logging
 import os
+import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -150,7 +154,7 @@ def wait_for(check: calibrate.Check) -> None:
 
     for trial in check:
         keywords = {"timeout": trial.seconds, "delay": 0.01, "expo": True, "silent_failure": True}
-        trial.call(partial(wait_for, bool, **keywords))
+        trial.call(wait_for, bool, **keywords)
 
 
 def kiota(check: calibrate.Check) -> None:
@@ -170,6 +174,25 @@ def kiota(check: calibrate.Check) -> None:
     asyncio.run(main())
 
 
+def mpd(check: calibrate.Check) -> None:
+    vars(collections)["Callable"] = Callable  # where 1.0.0 still looks for it
+    from mpd import MPDClient
+
+    def serve(listener: socket.socket) -> None:
+        """Takes the place of the daemon, which answers `idle` only when `noidle` ends it."""
+        with listener.accept()[0] as peer:
+            peer.sendall(b"OK MPD 0.21.0\n")
+            for line in peer.makefile("rb"):
+                peer.sendall(b"OK\n" * (line == b"noidle\n"))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
+        client = MPDClient()
+        client.connect(*listener.getsockname())
+        for trial in check:
+            trial.call(lambda: (client.send_idle(), client.noidle()))
+
+
 SIZED = {"size": (1, 1 << 20)}
 # Package: what is called, the claim, the release with the bug, and the one without.
 BUGS = {
@@ -184,6 +207,7 @@ BUGS = {
     "redis": (redis, calibrate.runs_concurrently, "5.0.1", "5.0.2"),
     "wait-for": (wait_for, calibrate.times_out, "1.2.0", "2.0"),
     "microsoft-kiota-http": (kiota, calibrate.does_not_block_loop, "1.9.4", "1.9.5"),
+    "python-mpd2": (mpd, partial(calibrate.is_prompt, within=0.02), "1.0.0", "1.1.0"),
 }
 
 

@@ -9,14 +9,13 @@ from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import SLOW, Judged
 from calibrate._engine.levels import RECENT
-from calibrate._model.units import MS, S
+from calibrate._model.units import S
 from calibrate._support.text import duration
 
 _NEAR = 0.7  # of the limit; a slower host would reach it
 _TO_SPARE = 1.5  # times what was seen
 _OTHER_TURNS = 7  # besides the run's: warm-up, baseline and rungs
 _FEWEST_TRIALS = 3
-_COSTLY_NS = 10 * MS
 
 
 def is_near(evidence: Evidence) -> bool:
@@ -47,11 +46,10 @@ def _turns(evidence: Evidence) -> list[Judged]:
 
 
 def _bound(claim: Claim, evidence: Evidence) -> str:
-    """With no bound a cost must be measured and dwarfed, and each surprise restarts the run."""
-    turns = _turns(evidence)
-    longest = max(each.latency_ns for each in turns[1:] or turns)
-    if not claim.within_replaces_margin or evidence.limits.within_ns or longest < _COSTLY_NS:
+    """Each slow trial makes the run start again, in a longer window."""
+    if not (claim.within_replaces_margin and evidence.slow) or evidence.limits.within_ns:
         return ""
+    longest = max(each.latency_ns for each in (*evidence.slow, *evidence.subjects))
     return (
         f"The {claim.words.suspect} lasts up to {duration(longest)}. If that is acceptable, pass"
         f" within={_rounded_up(_TO_SPARE * longest)}."

@@ -6,8 +6,8 @@ import pytest
 
 from tests.claims.test_modelled import altered, subject
 from tests.engine.harness import ending, report_of
-from tests.model import MS, US
-from tests.subjects import BoundedStop, Jobs, Poll, Stop, Timeout, Wait
+from tests.model import MS, US, S
+from tests.subjects import BoundedStop, Jobs, Map, Ping, Poll, Stop, Timeout, Wait
 
 
 def endings(kind, settings, **limits):
@@ -202,3 +202,108 @@ def test_a_fixed_cost_of_each_function_that_no_window_dwarfs_accuses_nothing():
 
 def test_a_fixed_cost_that_leaves_the_size_no_room_accuses_nothing():
     assert "violation" not in endings(Jobs, {"count": 200, "slots": 200, "each": 4 * MS})
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ({"faulty": 0}, "pass"),
+        ({"faulty": 0, "latency": 1000 * MS}, "pass"),
+        ({"faulty": 0, "latency": 100 * MS, "varies": 300 * MS}, "pass"),
+        ({"faulty": 0, "latency": 300 * MS, "overlaps": True}, "pass"),
+        ({"slots": 5}, "violation"),
+        ({"results": 256, "slots": 1}, "violation"),
+        ({"slots": 5, "latency": 300 * MS}, "violation"),
+        ({"slots": 5, "latency": 150 * MS, "overlaps": True}, "violation"),
+    ],
+    ids=str,
+)
+def test_one_call_that_fans_out(call, expected):
+    assert endings(Map, call) == {expected}
+
+
+@pytest.mark.parametrize(
+    ("slots", "words"),
+    [(1, "6 delays in a row: of 6 jobs, about 1 ran"), (2, "about 2 ran"), (5, "about 3 to 5 ran")],
+)
+def test_a_call_that_fans_out_is_told_how_many_ran_at_a_time(slots, words):
+    assert words in subject(Map, slots=slots).check().decision.summary
+
+
+def test_a_call_that_leaves_its_delays_running_does_not_pass():
+    limits = {"largest": 1000, "in_seconds": True, "fans_out": True}
+    check = altered(subject(Map), lambda *_: {"call_ns": 50 * US}, **limits)
+    assert ending(check) == "size-has-no-effect"
+    assert "waits for them all" in check.decision.advice
+
+
+@pytest.mark.parametrize(
+    ("ping", "expected"),
+    [
+        ({"faulty": 0}, "pass"),
+        ({"faulty": 0, "latency": 12 * MS}, "pass"),
+        ({"faulty": 0, "latency": 18 * MS}, "violation"),
+        ({"faulty": 0.4}, "violation"),
+    ],
+    ids=str,
+)
+def test_a_bound_with_no_delay(ping, expected):
+    assert endings(Ping, ping) == {expected}
+
+
+@pytest.mark.parametrize("seconds", [(0.2, 1.0), (1, 3), (0.01, 0.05), (0.001, 3.0)], ids=str)
+@pytest.mark.parametrize("kind", [Stop, BoundedStop, Timeout, Wait, Map])
+@pytest.mark.parametrize(("faulty", "expected"), [(0, "pass"), (1, "violation")])
+def test_a_range_of_seconds_is_covered_and_never_left(kind, seconds, faulty, expected):
+    check = subject(kind, faulty=faulty).check(seconds=seconds)
+    requests = [each.request for each in check.evidence.trials]
+    doses = [check.limits.injected_ns(each.size) / S for each in requests]
+    assert ending(check) == expected
+    assert seconds[0] <= min(doses) <= max(doses) <= seconds[1]
+    assert faulty or report_of(check).size == 1000 * seconds[1]
+    if seconds[0] > 0.001:
+        assert all(r.lead_ns < d * S / 2 for r, d in zip(requests, doses) if not r.is_stand_in)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [(Stop, {"share": 0.22}), (Wait, {"share": 0.15}), (Timeout, {"factor": 1.15})],
+)
+def test_a_fault_does_not_hide_in_the_cost_of_a_long_least_delay(kind, fault):
+    assert endings(kind, fault, seconds=(1, 3)) == {"violation"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"), [(Stop, {"share": 0.3}), (Wait, {"share": 0.3}), (Map, {})]
+)
+def test_a_range_too_narrow_to_tell_a_fixed_cost_is_no_pass(kind, fault):
+    assert endings(kind, fault, seconds=(1, 1)) == {"size-limit"}
+    assert endings(kind, {"faulty": 0}, seconds=(1, 1)) == {"pass"}
+
+
+@pytest.mark.parametrize(
+    "limits", [{"seconds": (0.2, 1.0)}, {"seconds": (0.59, 0.7)}, {"max_window_ns": 1000 * MS}]
+)
+def test_a_poll_that_the_range_cannot_dwarf_is_not_convicted(limits):
+    polls = (subject(Poll, seed, faulty=0, pause=100 * MS, is_clipped=True) for seed in range(12))
+    assert "violation" not in {ending(each.check(replays=False, **limits)) for each in polls}
+
+
+@pytest.mark.parametrize("kind", [Stop, Timeout, Wait, Map])
+def test_an_uneven_set_up_does_not_shorten_the_range(kind):
+    for seed in range(6):
+        report = report_of(subject(kind, seed, faulty=0, set_up=1200 * MS).check(replays=False))
+        assert (report.verdict, report.size >= 500) == ("pass", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cost"),
+    [
+        (Stop, {"latency": 100 * MS, "varies": 300 * MS}),
+        (Timeout, {"latency": 10 * MS, "varies": 200 * MS}),
+        (Wait, {"latency": 200 * MS}),
+    ],
+)
+def test_costly_code_passes_in_time(kind, cost):
+    checks = (subject(kind, seed, faulty=0, **cost).check(replays=False) for seed in range(20))
+    assert {ending(each) for each in checks} == {"pass"}

@@ -9,8 +9,8 @@ from calibrate._support.text import duration
 from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending, report_of
 from tests.hosts import STALLING, Host
-from tests.model import MS, US, Device
-from tests.subjects import SUBJECTS, LoopStall
+from tests.model import MS, US, Device, S
+from tests.subjects import SUBJECTS, LoopStall, Stop, Timeout
 
 FAILING = [name for name, (_, *endings) in DEVICES.items() if {*endings} - {"pass", "violation"}]
 TOO_LITTLE = ("size-limit", "size-has-no-effect")
@@ -98,3 +98,48 @@ def test_the_guilty_line_is_looked_for_even_if_the_size_changed_during_the_bet()
 
     evidence = drive(speeds_up, subject.claim).evidence
     assert any(each.request.witness_ns for each in evidence.diagnoses)
+
+
+@pytest.mark.parametrize("claim", ["does-not-wait", "waits"])
+@pytest.mark.parametrize("name", DEVICES)
+def test_a_check_in_seconds_has_no_words_of_a_devices(name, claim):
+    device = Device(**DEVICES[name][0] | {"per_task": MS, "largest": 1000})
+    text = str(report_of(decide(device, claim, in_seconds=True, replays=False)))
+    assert not re.search(r"\b(reads?|successors?|smallest size|delay (of|was))\b", text, re.I)
+    assert "threshold of 0." not in text
+
+
+def test_a_control_that_sleeps_is_shown_as_a_sleep():
+    rows = str(report_of(Timeout(Host(), faulty=1).check())).splitlines()
+    controls = [row for row in rows if re.match(r"\d+ +control", row)]
+    assert controls
+    assert all(re.search(r"control \(a plain sleep of \S+ ms\) +- ", row) for row in controls)
+
+
+@pytest.mark.parametrize(
+    ("timeout", "is_named"),
+    [({"factor": 0}, True), ({"factor": 0, "latency": S}, True), ({"factor": 2}, False)],
+)
+def test_a_call_that_rounds_its_timeout_is_told_of_seconds(timeout, is_named):
+    report = report_of(Timeout(Host(), faulty=1, contention=0, **timeout).check())
+    assert report.verdict == "violation"
+    assert ("seconds=(1, 3)" in str(report)) == is_named
+
+
+@pytest.mark.parametrize("keyword", ["within", "trials", "time_limit"])
+def test_each_advice_at_the_time_limit_really_helps(keyword):
+    def check(**limits):
+        stop = Stop(Host(), faulty=0.2, cap=300 * MS, latency=200 * MS, contention=0)
+        return stop.check(**{"time_limit_ns": 22 * S} | limits)
+
+    failed = check().decision
+    assert failed.cause == "time-limit"
+    value = float(re.search(rf"{keyword}=([\d.]*\d)", failed.advice)[1])
+    limits = {"trials": int(value)} if keyword == "trials" else {f"{keyword}_ns": value * S}
+    assert ending(check(**limits)) == "pass"
+
+
+def test_a_pass_near_its_time_limit_says_where_the_time_went():
+    near, quick = (Stop(Host(), set_up=each * MS).check() for each in (1900, 500))
+    assert re.search("close to its time limit.*outside the measurement", str(report_of(near)))
+    assert "time limit" not in str(report_of(quick))
