@@ -275,10 +275,11 @@ class Ping(Stop):
 class Map(InSeconds):
     """One call starts `results` delays. Faulty ones have only `slots` to run in.
 
-    Its own cost adds to their time, unless it `overlaps`.
+    Its own cost adds to their time, unless it `overlaps`. With a `pause` it polls, and backs off.
     """
 
     claim, results, slots, overlaps = "runs-concurrently", 6, 5, False
+    pause, jitter = 0, 0
 
     def check(self, **limits):
         return super().check(fans_out=True, **limits)
@@ -286,7 +287,11 @@ class Map(InSeconds):
     def call(self, seconds, lead, is_faulty):
         turns = math.ceil(self.results / self.slots) if is_faulty else 1
         self.host.compute(self.about(self.results * 30 * US))
-        self.host.sleep((max if self.overlaps else sum)((turns * seconds, self.cost())))
+        end = self.host.now + (max if self.overlaps else sum)((turns * seconds, self.cost()))
+        pause = self.pause or end - self.host.now
+        while self.host.now < end - 1:
+            self.host.sleep(pause * self.random.uniform(1 - self.jitter, 1))
+            pause *= 2
         return 50 * US
 
 

@@ -11,8 +11,10 @@ from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
 from calibrate._claims.levelling import levels_off
+from calibrate._claims.placement import GOLDEN
 from calibrate._claims.witness import witness
-from calibrate._engine.claim import Aim, Claim, Dose, Doubt, FixedCost, When, Words
+from calibrate._engine import ladder
+from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import SEEN, Figures
 from calibrate._engine.judge import Judged
@@ -21,11 +23,18 @@ from calibrate._model.limits import Limits
 from calibrate._model.measurements import TimedCall
 from calibrate._model.request import CONTROL, Request
 from calibrate._model.units import MS
-from calibrate._model.verdicts import NS, Decision, failure
+from calibrate._model.verdicts import CALIBRATION_FAILURE, NS, TIMES, Decision, failure
 from calibrate._support.text import duration
 
 _TOO_SOON = "early"
 _WAITED = 0.75  # of the delay. A call that ends sooner did not wait for it, however coarse a timer
+_CLEAN_DELAYS = 1.5
+_SLACK = 0.1  # of the delay
+_STEADY_LOOKS, _MOST_LOOKS = 5, 12
+_POLLS = (
+    "If the call polls for its results with a back-off, wait for them in another way. If the jobs'"
+    " lengths vary, let each last trial.seconds."
+)
 _LONGEST_START_NS = 250 * MS  # of workers that only a longer delay calls for, as a fixed cost
 
 
@@ -81,6 +90,40 @@ def _did_not_wait(claim: Claim, evidence: Evidence) -> Decision | None:
     )
 
 
+def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
+    """Turns are slow at every delay nearby, or else add whole delays. A back-off does neither."""
+    last = evidence.held[-1]
+    looks = [each for each in evidence.subjects if each.number > last.number]
+    is_steady = all(each.figures.share > _CLEAN_DELAYS - 1 for each in looks)
+    if not is_steady and sum(map(_adds_a_part, looks)) > 1:  # one may be a stall
+        took = [each.seen.call_ns / each.figures.window_ns for each in (last, *looks)]
+        return failure(
+            "too-noisy",
+            f"The call takes from {min(took):.1f} to {max(took):.1f} delays, and anything in"
+            " between. Jobs that take turns would add whole delays.",
+            (max(took), _CLEAN_DELAYS, TIMES),
+            _POLLS,
+        )
+    if len(looks) >= (_STEADY_LOOKS if is_steady else _MOST_LOOKS):
+        return None
+    # Doses that are spread over a factor of two meet every part of a pause that doubles.
+    (size,), (smallest,) = last.request.size, evidence.limits.smallest
+    most = min(ladder.bounds_of(claim, evidence).largest[0], max(size * 3 // 2, 2 * smallest))
+    dose = max(smallest, round(most / 2 ** ((len(looks) + 1) * GOLDEN % 1)))
+    return ladder.subject_at(claim, evidence, (dose,), Aim(is_bet=True))
+
+
+def _adds_a_part(trial: Judged) -> bool:
+    """Of a delay, but not all of one."""
+    turns = trial.seen.call_ns / trial.figures.window_ns
+    return bool(trial.figures.share > _SLACK and turns < 2 - _SLACK)
+
+
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
+    is_undecided = verdict == CALIBRATION_FAILURE and evidence.slow and not evidence.tally.convicts
+    return [_POLLS] if is_undecided else []
+
+
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:
     """The fixed cost that was taken off holds the smallest dose's turns too."""
     last = trials[-1]
@@ -109,7 +152,7 @@ FANS_OUT = Claim(
         passed="The call runs its delays at once: it took {latency} longer than one of them, and"
         " beyond that fixed cost {longest} at the most.",
         violated="The call does not run its delays at once: with delays of {window}, {count} calls"
-        " took {took}. That is {turns} delays in a row: {at_a_time}.",
+        " took {took} each. That is {turns} delays in a row: {at_a_time}.",
         slow="calls took too long",
         question="whether the call runs its delays at once",
         control="calls with the shortest delay, and plain sleeps",
@@ -128,10 +171,12 @@ FANS_OUT = Claim(
         Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.ALWAYS, _did_not_wait),
         Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
+        Doubt(When.BEFORE_A_VIOLATION, _is_late_by_itself),
         Doubt(When.BEFORE_A_VIOLATION, levels_off),
         witness(lambda held: held.figures.window_ns / 2),
     ),
     dose=Dose.SECONDS,
     fixed_cost=FixedCost.TOLERATED,
     terms=_terms,
+    notes=_notes,
 )

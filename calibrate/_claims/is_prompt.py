@@ -126,8 +126,8 @@ _UNBOUNDED = Claim(
     Words(
         passed="The call is prompt: it took {latency}, and at the most {longest} longer than beside"
         " the shortest delay.",
-        violated="The call is not prompt: {count} calls took {latency}, beside a delay of {window}."
-        " Beside the shortest, a call takes {idle}.",
+        violated="The call is not prompt: {count} calls took {latency} each, beside a delay of"
+        " {window}. Beside the shortest, a call takes {idle}.",
         slow="calls took too long",
         question="whether the call is prompt",
         control="calls beside the shortest delay",
@@ -160,8 +160,8 @@ _BOUNDED = replace(
     words=replace(
         _UNBOUNDED.words,
         passed="The call is prompt: it took {latency} of the {idle} allowed.",
-        violated="The call is not prompt: {count} calls took {latency}, where {idle} is allowed,"
-        " beside a delay of {window}.",
+        violated="The call is not prompt: {count} calls took {latency} each, where {idle} is"
+        " allowed, beside a delay of {window}.",
         control="sleeps as long as the bound",
         delay="excess",
     ),
@@ -175,7 +175,8 @@ _UNDOSED = replace(
     _BOUNDED,
     words=replace(
         _BOUNDED.words,
-        violated="The call is not prompt: {count} calls took {latency}, where {idle} is allowed.",
+        violated="The call is not prompt: {count} calls took {latency} each, where {idle} is"
+        " allowed.",
         work="call",
     ),
     figures=_undosed_figures,

@@ -72,6 +72,7 @@ def _far_from(claim: Claim, evidence: Evidence, size: int) -> tuple[int, int] | 
 
 def _undwarfed(claim: Claim, evidence: Evidence, delay_ns: float, *, is_shown: bool) -> Decision:
     noun, knob = claim.words.delay, failures.knob_name(evidence)
+    advice = "To forbid it, pass within=. To allow it, raise" if claim.takes_within else "Raise"
     needed = DWARFED * evidence.limits.margin * delay_ns
     return failure(
         "size-limit",
@@ -81,5 +82,5 @@ def _undwarfed(claim: Claim, evidence: Evidence, delay_ns: float, *, is_shown: b
         else f"The {noun} is {duration(delay_ns)}, and the range is too narrow to show whether that"
         f" is a fixed cost or grows with {knob}.",
         (evidence.limits.longest_dose_ns, needed, NS),
-        f"Raise {failures.upper_limit(evidence)} to {duration(needed)}.",
+        f"{advice} {failures.upper_limit(evidence)} to {duration(needed)}.",
     )

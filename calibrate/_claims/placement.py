@@ -15,7 +15,7 @@ AT_LAUNCH = -1.0
 EARLY = 0.005  # the work has started, and nearly all of it is left to wait for
 WELL_IN = 0.2  # it has started on a busy host too, and most of it is left
 
-_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
+GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
 _FOLLOW_UP = 9  # subjects after a slow one, that go back to look for it
 _NUDGE = 0.1  # of the window, which is more than most jitter
 _START_UP = 1.25  # times the overhead, after which the work has started in spite of jitter
@@ -25,7 +25,7 @@ _MOSTLY_OVERHEAD = 0.7  # of the window; beyond this there is no sized part to a
 def next_position(evidence: Evidence, slow: Judged | None, *, is_bet: bool) -> float:
     """Reads are spread evenly, but first go back to where one was slow."""
     turn = len(evidence.subjects)
-    spread = (EARLY + turn * _GOLDEN) % 1
+    spread = (EARLY + turn * GOLDEN) % 1
     if not (slow and turn):
         return spread
     last, back = evidence.subjects[-1], slow.request.position

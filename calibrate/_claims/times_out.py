@@ -116,7 +116,7 @@ TIMES_OUT = Claim(
     Words(
         passed="The call keeps to its timeout: it ended {latency} late, and {latest} at the most.",
         violated="The call ends {side}, by a factor of {factor}: given {given}, {alike} calls took"
-        " {took}.",
+        " {took} each.",
         slow="calls missed their timeout",
         question="whether the call keeps to its timeout",
         control="plain sleeps",

@@ -46,9 +46,14 @@ def awaited(attempt: Attempt, awaitable: Awaitable[Any]) -> Pauses[Any]:
     __tracebackhide__ = True
     try:
         yield from attempt.become_async()
-    except (UsageError, GeneratorExit):
+    except (UsageError, GeneratorExit) as error:
         if inspect.iscoroutine(awaitable):
             awaitable.close()
+        elif isinstance(error, UsageError):
+            raise UsageError(
+                f"{error} Its function returned a {type(awaitable).__name__}, which can be awaited."
+                " If that has already done its work, let the function return something else."
+            ) from None
         raise
     return (yield awaitable)
 

@@ -73,7 +73,10 @@ class Drain:
             yield from self._wait_in_spite_of_flag()
             return
         began = clock()
-        if inspect.isawaitable(result := handle.wait()) and handle.task is None:
+        result = handle.wait()
+        # A blocking wait may return its handle, which could be awaited too.
+        may_await = self._is_async or inspect.iscoroutine(result)
+        if may_await and inspect.isawaitable(result) and handle.task is None:
             yield result
         self.wait_ns = clock() - began
 

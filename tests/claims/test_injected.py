@@ -307,3 +307,10 @@ def test_an_uneven_set_up_does_not_shorten_the_range(kind):
 def test_costly_code_passes_in_time(kind, cost):
     checks = (subject(kind, seed, faulty=0, **cost).check(replays=False) for seed in range(20))
     assert {ending(each) for each in checks} == {"pass"}
+
+
+@pytest.mark.parametrize("poll", [{"pause": MS}, {"pause": 100 * MS, "jitter": 0.5}], ids=str)
+def test_a_call_that_polls_for_its_results_is_not_said_to_take_turns(poll):
+    checks = [subject(Map, seed, faulty=0, **poll).check(replays=False) for seed in range(20)]
+    assert "violation" not in map(ending, checks)
+    assert all("back-off" in str(report_of(each)) for each in checks if ending(each) != "pass")

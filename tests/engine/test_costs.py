@@ -17,7 +17,7 @@ COSTS = {
     "does_not_block_loop": (30, 1, 20, 1.5),
     "runs_concurrently": (35, 4.5, 45, 4.5),
     "runs_concurrently, at once": (35, 4.5, 60, 6),
-    "runs_concurrently, one call": (35, 1.5, 35, 16),
+    "runs_concurrently, one call": (35, 1.5, 40, 20),
     "is_prompt": (35, 1, 70, 10),
     "is_prompt, within": (35, 1, 25, 1.5),
     "is_prompt, no delay": (30, 0.1, 25, 1.5),

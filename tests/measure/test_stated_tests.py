@@ -113,3 +113,24 @@ def test_a_loop_that_only_a_long_back_off_blocks(run):
 
     report = check(calibrate.does_not_block_loop, lambda t: t.call(back_off, t.seconds), run)
     assert report.verdict == "violation"
+
+
+class Finished:
+    """As a process of `sh`: its wait blocks, and returns an object that can be awaited too."""
+
+    def wait(self):
+        return self
+
+    def __await__(self):
+        raise AssertionError("there is no loop")
+
+
+def test_a_blocking_wait_may_return_an_awaitable():
+    trial, _loop = first_trial(calibrate.returns_early)
+    assert isinstance(trial.call(Finished, done=bool, wait=Finished.wait), Finished)
+
+
+def test_a_call_that_returns_an_awaitable_with_no_loop_is_told_what_it_was():
+    trial, _loop = first_trial(calibrate.times_out)
+    with pytest.raises(calibrate.UsageError, match="returned a Finished"):
+        trial.call(Finished)
