@@ -8,8 +8,8 @@ import math
 import random
 from statistics import median_low
 
+from calibrate._check.rules import options_for
 from calibrate._model.measurements import DURING_READ, Beats, Launch, Pair, Read, TimedCall
-from calibrate._model.options import Options
 from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, EACH, FIRST, SECOND
 from tests.engine.harness import drive
 from tests.model import MS, US, S
@@ -206,7 +206,7 @@ class InSeconds(Subject):
         keywords = {"seconds": seconds} if seconds else {}
         if "max_window_ns" in limits:
             keywords["max_window"] = limits["max_window_ns"] / S
-        chosen = Options(**keywords).sized_in_seconds(keywords).limits(calibrate_only=False)
+        chosen = options_for(self.claim, keywords).limits(calibrate_only=False)
         self.unit = chosen.unit_ns
         names = ("in_seconds", "unit_ns", "most_ns", "stretch", "max_window_ns", "time_limit_ns")
         sizes = {"smallest": chosen.smallest[0], "largest": chosen.largest[0]}

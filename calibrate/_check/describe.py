@@ -18,6 +18,7 @@ from calibrate._engine.experiment import Experiment
 from calibrate._engine.judge import Judged
 from calibrate._engine.summaries import share
 from calibrate._model.options import Options
+from calibrate._model.units import MS
 from calibrate._model.verdicts import INCOMPLETE, PASS, VIOLATION, Decision
 from calibrate._reporting.replay import stored_interruption, stored_trial
 
@@ -68,7 +69,7 @@ def describe(context: Context, experiment: Experiment, decision: Decision | None
         "advice": decision.advice,
         "notes": list(decision.notes),
         "size": options.shown(size) if has_size else None,
-        "per_task_ns": per_task,
+        "per_task_ns": per_task and per_task * (MS / limits.unit_ns),
         "overhead_ns": overhead,
         "read_latency_ns": latency,
         "window_ns": window,

@@ -76,7 +76,8 @@ def _did_not_wait(claim: Claim, evidence: Evidence) -> Decision | None:
     early = [
         each
         for each in evidence.trials
-        if each.figures.spoilt and each.figures.window_ns >= fixed_costs.SHORTEST_WINDOW_NS
+        if each.figures.spoilt == _TOO_SOON
+        and each.figures.window_ns >= fixed_costs.SHORTEST_WINDOW_NS
     ]
     if len(early) < OUTVOTE_A_STALL:
         return None
@@ -93,7 +94,7 @@ def _did_not_wait(claim: Claim, evidence: Evidence) -> Decision | None:
 def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
     """Turns are slow at every delay nearby, or else add whole delays. A back-off does neither."""
     last = evidence.held[-1]
-    looks = [each for each in evidence.subjects if each.number > last.number]
+    looks = [t for t in evidence.subjects if t.number > last.number and not t.figures.spoilt]
     is_steady = all(each.figures.share > _CLEAN_DELAYS - 1 for each in looks)
     if not is_steady and sum(map(_adds_a_part, looks)) > 1:  # one may be a stall
         took = [each.seen.call_ns / each.figures.window_ns for each in (last, *looks)]
@@ -102,7 +103,7 @@ def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
             f"The call takes from {min(took):.1f} to {max(took):.1f} delays, and anything in"
             " between. Jobs that take turns would add whole delays.",
             (max(took), _CLEAN_DELAYS, TIMES),
-            _POLLS,
+            "Time a call that returns as soon as its last job has ended.",
         )
     if len(looks) >= (_STEADY_LOOKS if is_steady else _MOST_LOOKS):
         return None
@@ -120,8 +121,7 @@ def _adds_a_part(trial: Judged) -> bool:
 
 
 def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
-    is_undecided = verdict == CALIBRATION_FAILURE and evidence.slow and not evidence.tally.convicts
-    return [_POLLS] if is_undecided else []
+    return [_POLLS] if verdict == CALIBRATION_FAILURE and evidence.slow else []
 
 
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:

@@ -16,7 +16,7 @@ from calibrate._engine.judge import CLEAN, ROOM
 from calibrate._engine.levels import RECENT
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats
-from calibrate._model.request import CONTROL, Request
+from calibrate._model.request import Request
 from calibrate._model.units import MS, US
 from calibrate._model.verdicts import NS, PASS, failure
 from calibrate._support.text import duration
@@ -26,7 +26,6 @@ _BOUNDS_PER_WINDOW = 3  # so that a hold for a third of the call exceeds one
 _FINEST_NS = 350 * US  # a shorter hold can fall between two beats
 _LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
 _LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
-_STOLEN = 1.25  # times the time that a hypervisor took, which the kernel counts only roughly
 _BUSY_SHARE = 1 / 4  # of a call, in CPU time; the heartbeat alone takes less
 _BRIEF_CALL_NS = 1 * MS  # with no dose, a briefer call is harmless whatever it does
 _NEARLY_ALL = 0.7  # of a brief call; the gap begins only when a beat is due
@@ -38,19 +37,17 @@ def _figures(seen: Beats, request: Request, limits: Limits) -> Figures:
         tolerance = max(tolerance, (window - request.overhead_ns) / limits.margin)
     # A Python with no GIL has none to hold, so a heartbeat there can miss nothing.
     gap = seen.gap_ns if seen.can_be_held else max(seen.gap_ns, request.planted_ns)
-    is_stolen = tolerance < gap <= _STOLEN * seen.stolen_ns
     return Figures(
         gap,
         gap,
         tolerance,
         room_ns=0 if _was_away(seen, tolerance) else math.inf,
         innocent_ns=tolerance,
-        excused_ns=gap if is_stolen and request.phase == CONTROL else _excused(seen),
+        excused_ns=_excused(seen),
         window_ns=window,
         work_ns=seen.span_ns,
         end="" if request.is_stand_in else SEEN,
         if_no_room="stalled",
-        spoilt="stalled" * is_stolen,
     )
 
 

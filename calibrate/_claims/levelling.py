@@ -41,7 +41,7 @@ def levels_off(claim: Claim, evidence: Evidence) -> Finding:
     if not (doses := _far_from(claim, evidence, last.request.size[0])):
         return _undwarfed(claim, evidence, delay, is_shown=False) if has_sleeps else None
     rule = _BESIDE_SLEEPS if has_sleeps else _BESIDE_CALLS
-    looks = [each.figures for each in evidence.diagnoses if each.request.window_ns]
+    looks = [t.figures for t in evidence.diagnoses if t.request.window_ns and not t.figures.spoilt]
     long = [each for each in looks if each.net_ns >= rule.share * delay]
     level = [each.net_ns for each in long if not _has_grown(each, last.figures)]
     if len(level) >= _LEVEL_LOOKS:

@@ -90,6 +90,7 @@ class Claim:
     dose: Dose = Dose.SIZE_OR_SECONDS
     fixed_cost: FixedCost = FixedCost.DWARFED
     instrument: str = ""  # what `Trial.call` measures with
+    delays_a_trial: int = 1  # roughly, that a trial may sit out one after another
     takes_within: bool = False
     within_replaces_margin: bool = False  # then no window need grow to dwarf a cost
     margin: float | None = None  # where the user has no choice

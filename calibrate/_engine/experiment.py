@@ -15,6 +15,8 @@ from calibrate._model.measurements import Measurement
 from calibrate._model.request import CONTROL, DIAGNOSIS, Request
 from calibrate._model.verdicts import Decision
 
+_STOLEN = 1.25  # times the time that a hypervisor took, which the kernel counts only roughly
+
 
 class Experiment:
     def __init__(self, claim: Claim, limits: Limits) -> None:
@@ -58,15 +60,8 @@ class Experiment:
         evidence.add(judge(len(evidence.trials) + 1, request, by_rank, figures, elapsed_ns))
 
     def _figures(self, seen: Measurement, request: Request) -> Figures:
-        """A trial's set-up may grow with its size, and then counts as work.
-
-        It is no part of an injected delay, unless it has sat that out. An uneven one would
-        otherwise make a short delay seem to be at the top of the range.
-        """
-        figures = self.claim.figures(seen, request, self.limits)
-        if self.limits.in_seconds and figures.end != MISSED:
-            return figures._replace(work_ns=max(0, figures.work_ns - seen.set_up_ns))
-        return figures._replace(launch_ns=figures.launch_ns + seen.set_up_ns)
+        figures = _with_set_up(self.claim.figures(seen, request, self.limits), seen, self.limits)
+        return _unless_stolen(figures, seen, request)
 
     def _go_on(self) -> None:
         if isinstance(finding := decide(self.claim, self.evidence), Decision):
@@ -86,3 +81,22 @@ class Experiment:
         stand_ins = tuple(takewhile(lambda each: each.is_stand_in, trials[1:]))
         self._turn = trials[0]._replace(stand_ins=stand_ins)
         self._waiting = trials[1 + len(stand_ins) :]
+
+
+def _with_set_up(figures: Figures, seen: Measurement, limits: Limits) -> Figures:
+    """A trial's set-up may grow with its size, and then counts as work.
+
+    It is no part of an injected delay, unless it has sat that out. An uneven one would otherwise
+    make a short delay seem to be at the top of the range.
+    """
+    if limits.in_seconds and figures.end != MISSED:
+        return figures._replace(work_ns=max(0, figures.work_ns - seen.set_up_ns))
+    return figures._replace(launch_ns=figures.launch_ns + seen.set_up_ns)
+
+
+def _unless_stolen(figures: Figures, seen: Measurement, request: Request) -> Figures:
+    """A delay that a hypervisor may have caused tells nothing, of a subject or of its control."""
+    if figures.spoilt or not figures.tolerance_ns < figures.net_ns <= _STOLEN * seen.stolen_ns:
+        return figures
+    excused = figures.delay_ns if request.phase == CONTROL else figures.excused_ns
+    return figures._replace(spoilt="stalled", excused_ns=excused)

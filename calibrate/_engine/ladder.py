@@ -25,7 +25,6 @@ _ANSWERS = 3  # clean trials, that a slow one calls for at its own dose
 _LATEST = 100  # subjects
 _NEAR_MISS = 0.5  # of the tolerance
 _WELL_DWARFED = 3  # times the margin
-_LEAST_DWARFING = 4  # whatever the margin, since a fixed cost may pass while a fault does
 
 _CEILING = 0.85  # of the limit, for steady work
 _NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mostly overhead
@@ -48,7 +47,7 @@ class Bounds(NamedTuple):
 def bounds_of(claim: Claim, evidence: Evidence, wanted_ns: float = 0.0) -> Bounds:
     """`wanted_ns` is a window that would dwarf a fixed cost, which may stretch the limit."""
     limits, least = evidence.limits, claim.least_window(evidence)
-    dwarfing = max(limits.margin, _LEAST_DWARFING) * _tolerated_ns(claim, evidence)
+    dwarfing = limits.dwarfing * _tolerated_ns(claim, evidence)
     needed = max(least, wanted_ns, dwarfing)
     limit = min(max(limits.max_window_ns, 2 * needed), limits.longest_ns)
     jitter, is_sure = _jitter(evidence, limit)

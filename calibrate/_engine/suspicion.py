@@ -83,7 +83,7 @@ def _dwarfing_window(evidence: Evidence) -> float:
     """One stall must not lengthen the window, so a delay counts only once it is seen again."""
     tolerated = evidence.subjects[-1].request.tolerance_ns if evidence.subjects else 0
     windows = [
-        figures.net_ns * max(evidence.limits.margin, figures.window_ns / figures.tolerance_ns)
+        figures.net_ns * max(evidence.limits.dwarfing, figures.window_ns / figures.tolerance_ns)
         for figures in (each.figures for each in evidence.slow)
         if figures.net_ns > tolerated and figures.tolerance_ns
     ]

@@ -55,6 +55,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
         queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
+        stolen_ns=max(runs[FIRST], runs[SECOND], runs[BOTH], key=lambda run: run.took_ns).stolen_ns,
         cold_ns=runs[COLD].took_ns,
         first_ns=runs[FIRST].took_ns,
         second_ns=runs[SECOND].took_ns,

@@ -31,7 +31,8 @@ class Run:
     """Each function notes its own end, so the time that it takes us to notice does not count."""
 
     def __init__(self, indexes: Sequence[int]) -> None:
-        self.indexes, self.began, self.queued_ns = indexes, clock(), 0
+        self.indexes, self.began = indexes, clock()
+        self.queued_ns = self.stolen_ns = 0
         self.ends: dict[int, int] = {}  # from the start, in order
         self.results: dict[int, Any] = {}
         self.errors: list[BaseException] = []
@@ -113,7 +114,8 @@ class RunTimer:
     def _run(self, indexes: Sequence[int]) -> Pauses[Run]:
         __tracebackhide__ = True
         attempt, in_tasks = self._attempt, self._habits.in_tasks
-        queued = [queue.total_ns() for queue in self._queues]
+        stolen = attempt.setting.workers.stolen
+        stolen_before, queued = stolen.by_core(), [queue.total_ns() for queue in self._queues]
         run, tasks = Run(indexes), []
         drain = attempt.drain_of(Handle(run.is_over.is_set, bool, block=run.is_over.wait))
         run.began = clock()
@@ -132,6 +134,7 @@ class RunTimer:
             raise Undrained(_never_ended(run, len(self._functions), patience))
         yield from drain.to_the_end()
         run.queued_ns = max(each.total_ns() - was for each, was in zip(self._queues, queued))
+        run.stolen_ns = stolen.since(stolen_before)
         return run
 
     def _run_fully(self, indexes: Sequence[int]) -> Pauses[Run]:

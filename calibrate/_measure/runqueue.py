@@ -9,7 +9,6 @@ import sys
 import threading
 from contextlib import closing, suppress
 
-from calibrate._device.processor import read_text
 from calibrate._model.units import MS
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.host import SUCCESSOR_THREAD
@@ -17,6 +16,7 @@ from calibrate._support.clock import clock
 
 _TICK_NS = 10 * MS
 _LINE_BYTES = 96
+_CORE_BYTES = 160  # of /proc/stat
 _MOST_THREADS = 16  # each costs a few microseconds at every look
 
 if sys.platform == "linux":
@@ -86,8 +86,26 @@ class RunQueue:
             os.close(file)
 
 
-@unseen_by_loop_guards()
-def stolen_by_core() -> list[int]:
+class StolenTime:
     """How long a hypervisor has kept each core from this machine, in steps of 10 ms."""
-    ticks = re.findall(r"^cpu\d+(?: \d+){7} (\d+)", read_text("/proc/stat"), re.M)
-    return [int(each) * _TICK_NS for each in ticks]
+
+    def __init__(self) -> None:
+        self._text = ctypes.create_string_buffer(_CORE_BYTES * (1 + (os.cpu_count() or 1)))
+        self._file: int | None = None
+
+    def by_core(self) -> list[int]:
+        if self._file is None and sys.platform == "linux":
+            with suppress(OSError), unseen_by_loop_guards():
+                self._file = os.open("/proc/stat", os.O_RDONLY)
+        length = 0 if self._file is None else _pread(self._file, self._text, len(self._text), 0)
+        ticks = re.findall(rb"^cpu\d+(?: \d+){7} (\d+) ", self._text.raw[: max(0, length)], re.M)
+        return [int(each) * _TICK_NS for each in ticks]
+
+    def since(self, before: list[int]) -> int:
+        """The most of any one core."""
+        return max((now - was for now, was in zip(self.by_core(), before)), default=0)
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            os.close(file)

@@ -13,7 +13,6 @@ from calibrate._measure.attempt import Attempt
 from calibrate._measure.call import run_to_its_end
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import TIMER_SLACK_NS, Pauses
-from calibrate._measure.runqueue import stolen_by_core
 from calibrate._model.limits import OVERDUE
 from calibrate._model.measurements import Beats, Measurement
 from calibrate._model.request import Request
@@ -45,23 +44,25 @@ def watched(attempt: Attempt, function: Callable[[], Any], watch: Heartbeat) -> 
     """Measures the call beside a heartbeat, and then its stand-ins. Gives the call's result."""
     __tracebackhide__ = True
     call = run_to_its_end(attempt, function)
-    seen, result = yield from _with_stolen_time(watch(attempt, attempt.request, call))
+    seen, result = yield from _with_stolen_time(attempt, watch(attempt, attempt.request, call))
 
     def measure(request: Request) -> Pauses[Beats]:
         sleep = _beside_a_heartbeat(request)
-        return (yield from _with_stolen_time(watch(attempt, request, sleep)))[0]
+        return (yield from _with_stolen_time(attempt, watch(attempt, request, sleep)))[0]
 
     stand_ins = yield from after_the_call(attempt, measure)
     attempt.deliver(replace(seen, stand_ins=stand_ins))
     return result
 
 
-def _with_stolen_time(watching: Pauses[tuple[Beats, Any]]) -> Pauses[tuple[Beats, Any]]:
+def _with_stolen_time(
+    attempt: Attempt, watching: Pauses[tuple[Beats, Any]]
+) -> Pauses[tuple[Beats, Any]]:
     __tracebackhide__ = True
-    before = stolen_by_core()
+    stolen = attempt.setting.workers.stolen
+    before = stolen.by_core()
     seen, result = yield from watching
-    stolen = max((now - was for now, was in zip(stolen_by_core(), before)), default=0)
-    return replace(seen, stolen_ns=stolen), result
+    return replace(seen, stolen_ns=stolen.since(before)), result
 
 
 def _beside_a_heartbeat(request: Request) -> Pauses[None]:

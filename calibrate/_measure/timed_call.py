@@ -74,7 +74,8 @@ def _timed(
     attempt: Attempt, others: list[RunQueue], call: Pauses[T]
 ) -> Pauses[tuple[TimedCall, T]]:
     __tracebackhide__ = True
-    queued_before = [queue.total_ns() for queue in others]
+    stolen = attempt.setting.workers.stolen
+    stolen_before, queued_before = stolen.by_core(), [queue.total_ns() for queue in others]
     attempt.queue.mark()
     cpu, began = time.process_time_ns(), clock()
     result = yield from call
@@ -82,7 +83,8 @@ def _timed(
     queued = attempt.queue.within(took)
     others_queued = [queue.total_ns() - was for queue, was in zip(others, queued_before)]
     longest = min(took, max(others_queued, default=0))
-    return TimedCall(queued_ns=queued, call_ns=took, cpu_ns=cpu, others_queued_ns=longest), result
+    seen = TimedCall(queued_ns=queued, call_ns=took, cpu_ns=cpu, others_queued_ns=longest)
+    return replace(seen, stolen_ns=stolen.since(stolen_before)), result
 
 
 def _lead(attempt: Attempt) -> Pauses[None]:

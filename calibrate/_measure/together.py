@@ -23,6 +23,7 @@ Launcher = Callable[[], Any]
 class _Run(NamedTuple):
     took_ns: int = 0
     queued_ns: int = 0  # by all the threads that we know of
+    stolen_ns: int = 0
 
 
 def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) -> Pauses[None]:
@@ -43,6 +44,7 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
         queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
+        stolen_ns=max(runs[FIRST], runs[SECOND], runs[BOTH]).stolen_ns,  # of the longest
         cold_ns=runs[COLD].took_ns,
         first_ns=runs[FIRST].took_ns,
         second_ns=runs[SECOND].took_ns,
@@ -61,7 +63,8 @@ class _Timer:
     def run(self, launchers: Sequence[Launcher], drains_last_first: bool) -> Pauses[_Run]:
         __tracebackhide__ = True
         attempt, drains = self._attempt, []
-        queued, began = self._queued(), clock()
+        stolen = attempt.setting.workers.stolen
+        stolen_before, queued, began = stolen.by_core(), self._queued(), clock()
         for launch in launchers:
             handle = self._handle_of((yield from invoke(attempt, launch)))
             attempt.setting.meet(handle)
@@ -70,7 +73,7 @@ class _Timer:
             drains.append(attempt.drain_of(handle))
         for drain in drains[::-1] if drains_last_first else drains:
             yield from drain.to_the_end()
-        return _Run(clock() - began, self._queued() - queued)
+        return _Run(clock() - began, self._queued() - queued, stolen.since(stolen_before))
 
     def _handle_of(self, result: Any) -> Handle:
         __tracebackhide__ = True

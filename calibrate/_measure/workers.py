@@ -11,7 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from calibrate._measure.runqueue import RunQueue, other_threads, own_threads
+from calibrate._measure.runqueue import RunQueue, StolenTime, other_threads, own_threads
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
@@ -46,6 +46,7 @@ class Workers:
     def __init__(self) -> None:
         self._known: dict[_Task, _Worker] = {}
         self._watched: list[_Worker] = []
+        self.stolen = StolenTime()
 
     @unseen_by_loop_guards()
     def survey(self) -> None:
@@ -99,6 +100,7 @@ class Workers:
         return min(1.0, max(shares, default=0.0))
 
     def close(self) -> None:
+        self.stolen.close()
         while self._known:
             self._known.popitem()[1].queue.close()
 

@@ -9,6 +9,7 @@ from calibrate._model.request import Size
 from calibrate._model.units import MS
 
 OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
+_LEAST_DWARFING = 4  # with a margin of 2, a delay a little longer would be slow again
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Limits:
     fans_out: bool = False  # one call starts several such delays
     within_ns: float | None = None
     stretch: float = 1  # times max_window, that an injected delay may grow to dwarf a fixed cost
+
+    @property
+    def dwarfing(self) -> float:
+        """How many times as long as a delay a window must be, to leave it well behind."""
+        return max(self.margin, _LEAST_DWARFING)
 
     @property
     def longest_ns(self) -> float:

@@ -13,6 +13,7 @@ BEFORE_READ, DURING_READ = "before-read", "during-read"
 class Measurement:
     set_up_ns: int = 0  # from the trial's start until timing began; for a read, the launch too
     queued_ns: int | None = None  # of the suspect time, spent waiting for a core; None if unknown
+    stolen_ns: int = 0  # in that time, the most that a hypervisor took from one core
     stack: str = ""
     stack_caught: bool = False  # if not, `stack` is only the line that took the measurement
     remark: str = ""  # for the report, if this trial is among those that decide
@@ -97,7 +98,6 @@ class Beats(Measurement):
     gap_began_ns: int = 0  # from the start of the call
     holder_queued_ns: int = 0  # of the gap, by a thread that may have had the GIL
     absent_ns: int = 0  # the longest gap of all, even if the run queue explains it
-    stolen_ns: int = 0  # the most that a hypervisor took from any one core meanwhile
     can_be_held: bool = True  # false for the GIL of a Python that has none
 
     @property

@@ -19,7 +19,7 @@ TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
 _LONGEST_DELAY = 3600  # seconds
 _STRETCH = 8  # of the default max_window, which is enough to dwarf half a second
-_TIME_PER_LEAST, _TIME_PER_MOST = 300, 20  # of `seconds`, that the default time_limit allows
+_TIME_PER_LEAST, _TIME_PER_MOST = 200, 20  # of `seconds`, that the default time_limit allows
 _LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
 
 SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
@@ -113,12 +113,12 @@ class Options:
             if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
 
-    def sized_in_seconds(self, given: Container[str]) -> Options:
+    def sized_in_seconds(self, given: Container[str], delays_a_trial: int = 1) -> Options:
         """For a check whose size is the delay that it injects. `given` are the user's keywords."""
         stretch = 1 if "max_window" in given else _STRETCH
         in_seconds = replace(self, in_seconds=True, stretch=stretch)
         if self.seconds is not None:
-            return in_seconds._in_the_users_range(given)
+            return in_seconds._in_the_users_range(given, delays_a_trial)
         longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)
         if not longest:
             raise UsageError(
@@ -126,14 +126,14 @@ class Options:
             )
         return replace(in_seconds, size=(1, longest))
 
-    def _in_the_users_range(self, given: Container[str]) -> Options:
+    def _in_the_users_range(self, given: Container[str], delays_a_trial: int) -> Options:
         smallest, largest, unit = _delays(self.seconds)
         least, most = smallest * unit / S, largest * unit / S
         if "max_window" in given and self.max_window < least:
             raise UsageError(f"max_window={self.max_window} is less than seconds={self.seconds}.")
         lifted: dict[str, Any] = {
             "max_window": 2 * most,  # a pass climbs to half of it
-            "time_limit": max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
+            "time_limit": delays_a_trial * max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
         }
         lifted = {key: max(getattr(self, key), lifted[key]) for key in lifted if key not in given}
         return replace(self, size=(smallest, largest), unit_ns=unit, **lifted)

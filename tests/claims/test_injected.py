@@ -1,5 +1,6 @@
 """The claims that inject `trial.seconds`, and functions that run at once, in virtual time."""
 
+import random
 import re
 
 import pytest
@@ -252,7 +253,7 @@ def test_a_bound_with_no_delay(ping, expected):
 
 
 @pytest.mark.parametrize("seconds", [(0.2, 1.0), (1, 3), (0.01, 0.05), (0.001, 3.0)], ids=str)
-@pytest.mark.parametrize("kind", [Stop, BoundedStop, Timeout, Wait, Map])
+@pytest.mark.parametrize("kind", [Stop, BoundedStop, Timeout, Wait, Map, Jobs])
 @pytest.mark.parametrize(("faulty", "expected"), [(0, "pass"), (1, "violation")])
 def test_a_range_of_seconds_is_covered_and_never_left(kind, seconds, faulty, expected):
     check = subject(kind, faulty=faulty).check(seconds=seconds)
@@ -314,3 +315,15 @@ def test_a_call_that_polls_for_its_results_is_not_said_to_take_turns(poll):
     checks = [subject(Map, seed, faulty=0, **poll).check(replays=False) for seed in range(20)]
     assert "violation" not in map(ending, checks)
     assert all("back-off" in str(report_of(each)) for each in checks if ending(each) != "pass")
+
+
+@pytest.mark.parametrize(("faulty", "expected"), [(0, "pass"), (1, "violation")])
+def test_a_call_in_which_a_hypervisor_had_the_core_tells_nothing(faulty, expected):
+    chance = random.Random(0)
+
+    def stolen(request, seen):
+        theft = {"call_ns": seen.call_ns + 100 * MS, "stolen_ns": 90 * MS}
+        return theft if chance.random() < 0.2 else {}
+
+    check = altered(subject(Timeout, faulty=faulty), stolen, largest=1000, in_seconds=True)
+    assert (ending(check), bool(check.evidence.slow)) == (expected, bool(faulty))
