@@ -25,14 +25,14 @@ CODE = {
     "always from 400 ms: passed": (1, 400 * MS),
     "1 in 4 from 400 ms: passed": (0.25, 400 * MS),
 }
-_WITH_NO_DOSE = "does_not_block_loop"
+_WITH_NO_DOSE = ("does_not_block_loop", "is_prompt, no delay")
 _FEWER = 5
 
 
 def verdicts(subject: str, host: str, code: str, seeds: range) -> Counter[str]:
     faulty, from_dose = CODE[code]
     if from_dose:
-        seeds = seeds[: len(seeds) // _FEWER * (subject != _WITH_NO_DOSE)]
+        seeds = seeds[: len(seeds) // _FEWER * (subject not in _WITH_NO_DOSE)]
     checks = (
         SUBJECTS[subject](STALLING[host](seed), seed, faulty, from_dose=from_dose)
         for seed in (f"{subject} {host} {each}" for each in seeds)

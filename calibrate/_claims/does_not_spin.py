@@ -6,6 +6,7 @@ from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
 from calibrate._claims.levelling import levels_off
+from calibrate._engine import ladder
 from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import SEEN, Figures
@@ -84,6 +85,7 @@ DOES_NOT_SPIN = Claim(
     doubts=(
         Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.ALWAYS, stand_ins.bystander),
+        Doubt(When.BEFORE_A_PASS, ladder.top_again),
         Doubt(When.BEFORE_A_PASS, _clock_is_blind),
         Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
         Doubt(When.BEFORE_A_VIOLATION, levels_off),

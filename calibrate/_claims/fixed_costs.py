@@ -86,6 +86,11 @@ def innocent_ns(limits: Limits) -> float:
     return min(_LONGEST_NS, limits.longest_dose_ns / limits.margin / DWARFED)
 
 
+def is_cramped(limits: Limits) -> bool:
+    """Whether the range is too short to dwarf every fixed cost that would be believed."""
+    return innocent_ns(limits) < _LONGEST_NS
+
+
 def own_cost_is_unproven(claim: Claim, evidence: Evidence) -> Decision | None:
     """With no much smaller dose to compare, what passes for a fixed cost may be the work itself."""
     top, limits = ladder.rungs(evidence)[-1], evidence.limits

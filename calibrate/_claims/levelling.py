@@ -6,7 +6,7 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from calibrate._claims.fixed_costs import DWARFED
+from calibrate._claims.fixed_costs import DWARFED, is_cramped
 from calibrate._engine import failures, ladder
 from calibrate._engine.claim import Aim, Claim, Finding
 from calibrate._engine.evidence import Evidence
@@ -27,9 +27,10 @@ class _Rule(NamedTuple):
     short: int  # ...with a short one, that rule out a fixed cost
 
 
-_BESIDE_CALLS = _Rule(2 / 3, 1, 1)
-# Sleeps as controls cannot show how a cost varies, as a poll's does from one timeout to the next.
-_BESIDE_SLEEPS = _Rule(1 / 2, 2, 16)
+_PLAIN = _Rule(2 / 3, 1, 1)
+# Where a short range convicts short delays, and the controls are sleeps. Those cannot show how a
+# cost varies, as a poll's does from one timeout to the next.
+_PATIENT = _Rule(1 / 2, 2, 16)
 
 
 def levels_off(claim: Claim, evidence: Evidence) -> Finding:
@@ -40,7 +41,7 @@ def levels_off(claim: Claim, evidence: Evidence) -> Finding:
     has_sleeps = claim.controls(evidence, last.request)[0].is_stand_in
     if not (doses := _far_from(claim, evidence, last.request.size[0])):
         return _undwarfed(claim, evidence, delay, is_shown=False) if has_sleeps else None
-    rule = _BESIDE_SLEEPS if has_sleeps else _BESIDE_CALLS
+    rule = _PATIENT if has_sleeps and is_cramped(evidence.limits) else _PLAIN
     looks = [t.figures for t in evidence.diagnoses if t.request.window_ns and not t.figures.spoilt]
     long = [each for each in looks if each.net_ns >= rule.share * delay]
     level = [each.net_ns for each in long if not _has_grown(each, last.figures)]

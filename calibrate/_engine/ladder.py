@@ -180,7 +180,7 @@ def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None
 
 
 def top_again(claim: Claim, evidence: Evidence) -> Request | None:
-    """A doubt, for a fault that ends too soon. One stall can hide it, so the top is tried twice."""
+    """A doubt. One stall can hide an early end or a spin, so the top is tried twice."""
     top = rungs(evidence)[-1].request
     if sum(t.standing == CLEAN for t in evidence.subjects_near(top.window_ns, _LATEST)) > 1:
         return None

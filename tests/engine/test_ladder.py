@@ -230,7 +230,7 @@ def test_a_slow_rung_must_be_clean_again_and_again():
     assert sum(each.request.size == top for each in engine.evidence.tally.run) >= 3
 
 
-@pytest.mark.parametrize("name", ["waits", "times_out", "runs_concurrently"])
+@pytest.mark.parametrize("name", ["waits", "times_out", "does_not_spin", "runs_concurrently"])
 def test_one_stall_at_the_top_does_not_hide_a_fault(name):
     model = SUBJECTS[name](Host(), faulty=1, from_dose=400 * MS, factor=0.5)
     unspoilt, stalls = model.answer, [True]
@@ -242,8 +242,9 @@ def test_one_stall_at_the_top_does_not_hide_a_fault(name):
         window = request.window_ns
         if name == "waits":
             return replace(seen, read_ns=window, remaining_ns=0, pending_after=False)
-        hidden = {"call_ns": window} if name == "times_out" else {"first_ns": seen.both_ns}
-        return replace(seen, **hidden)
+        if name == "runs_concurrently":
+            return replace(seen, first_ns=seen.both_ns)
+        return replace(seen, call_ns=window, cpu_ns=0)
 
     model.answer = answer
     assert ending(model.check()) != "pass"
