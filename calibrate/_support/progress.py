@@ -26,11 +26,11 @@ class Progress:
             # A line that wraps could not be written over. A terminal may not know its width.
             text = text[: (os.get_terminal_size(terminal.file).columns or 80) - 1]
             start = "\n" if terminal.is_mid_line and not self._terminal else "\r"
-            os.write(terminal.file, f"{start}{text:{self._width}}".encode())
+            os.write(terminal.file, f"{start}{text.ljust(self._width)}".encode())
             self._terminal, self._width = terminal, max(self._width, len(text))
 
     def close(self) -> None:
         if self._terminal is not None:
             with suppress(OSError):
-                os.write(self._terminal.file, f"\r{'':{self._width}}\r".encode())
+                os.write(self._terminal.file, f"\r{' ' * self._width}\r".encode())
         self._terminal = None
