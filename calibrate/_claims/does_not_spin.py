@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from statistics import median
 
 from calibrate._claims import fixed_costs, injected, stand_ins
@@ -88,7 +89,7 @@ DOES_NOT_SPIN = Claim(
         Doubt(When.BEFORE_A_PASS, ladder.top_again),
         Doubt(When.BEFORE_A_PASS, _clock_is_blind),
         Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
-        Doubt(When.BEFORE_A_VIOLATION, levels_off),
+        Doubt(When.BEFORE_A_VIOLATION, partial(levels_off, unseen_ns=_LONGEST_SPIN_NS)),
         injected.WITNESS,
     ),
     dose=Dose.SECONDS,

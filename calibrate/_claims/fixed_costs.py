@@ -50,15 +50,16 @@ def unevenness_ns(evidence: Evidence) -> float:
 
 def _levelled_ns(evidence: Evidence) -> float:
     """A delay that made short windows slow, and that came again in windows that dwarf it."""
+    margin = evidence.limits.margin
+    # Twice the delay, since a few trials seldom show a varying cost at its longest. But no more
+    # than its own window allowed: a share just under the margin would else lift the margin.
     dwarfed = [
-        each.figures.net_ns
+        min(2 * each.figures.net_ns, each.figures.window_ns / margin)
         for each in evidence.subjects[-_LATEST:] * bool(evidence.slow)
-        if each.standing == CLEAN
-        and each.figures.net_ns <= each.figures.window_ns / evidence.limits.margin
+        if each.standing == CLEAN and each.figures.share <= 1 / margin
     ]
-    slow = [each.figures.net_ns for each in evidence.slow]
-    # Twice what has been seen twice, since a few trials seldom show a varying cost at its longest.
-    return 2 * min(reached_twice(dwarfed), reached_twice(slow))
+    slow = [2 * each.figures.net_ns for each in evidence.slow]
+    return min(reached_twice(dwarfed), reached_twice(slow))
 
 
 def cost_is_uneven(claim: Claim, evidence: Evidence) -> Request | None:

@@ -33,22 +33,29 @@ _PLAIN = _Rule(2 / 3, 1, 1)
 _PATIENT = _Rule(1 / 2, 2, 16)
 
 
-def levels_off(claim: Claim, evidence: Evidence) -> Finding:
-    """Tries doses far from the violation's: higher, if there are any."""
+def levels_off(claim: Claim, evidence: Evidence, *, unseen_ns: float = 0) -> Finding:
+    """Tries doses far from the violation's: higher, if there are any.
+
+    `unseen_ns` is the longest fixed cost that the controls could miss, since they are only sleeps.
+    """
     last, delay = evidence.held[-1], median(each.figures.net_ns for each in evidence.held)
     if len(last.request.size) > 1:
         return None
-    has_sleeps = claim.controls(evidence, last.request)[0].is_stand_in
     if not (doses := _far_from(claim, evidence, last.request.size[0])):
-        return _undwarfed(claim, evidence, delay, is_shown=False) if has_sleeps else None
-    rule = _PATIENT if has_sleeps and is_cramped(evidence.limits) else _PLAIN
+        return _undwarfed(claim, evidence, delay, is_shown=False) if unseen_ns else None
+    rule = _PATIENT if unseen_ns and is_cramped(evidence.limits) else _PLAIN
     looks = [t.figures for t in evidence.diagnoses if t.request.window_ns and not t.figures.spoilt]
     long = [each for each in looks if each.net_ns >= rule.share * delay]
     level = [each.net_ns for each in long if not _has_grown(each, last.figures)]
     if len(level) >= _LEVEL_LOOKS:
         return _undwarfed(claim, evidence, max(delay, *level), is_shown=True)
-    if len(long) - len(level) >= rule.grown or len(looks) - len(long) >= rule.short:
+    if len(long) - len(level) >= rule.grown:
         return None
+    if len(looks) - len(long) >= rule.short:
+        # Clean looks below show where a delay begins, and not that it goes on growing.
+        only_begins = all(each.net_ns <= each.tolerance_ns for each in looks)
+        is_open = rule is _PATIENT and only_begins and delay <= unseen_ns
+        return _undwarfed(claim, evidence, delay, is_shown=False) if is_open else None
     size = (evidence.dice("look").randint(*doses) if len(looks) > len(long) else doses[1],)
     request = Request(size, DIAGNOSIS, window_ns=round(evidence.window_at(size)))
     return claim.trial(evidence, request, Aim(last, is_bet=True))

@@ -74,8 +74,8 @@ def _least_window(evidence: Evidence) -> float:
 def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
     """Only lateness within the bound can be a fixed cost."""
     lateness = median(each.latency_ns for each in evidence.held)
-    is_within = 0 < lateness <= evidence.limits.within_or(_WITHIN_NS)
-    return levels_off(claim, evidence) if is_within else None
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    return levels_off(claim, evidence, unseen_ns=bound) if 0 < lateness <= bound else None
 
 
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:

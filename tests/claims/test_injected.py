@@ -151,6 +151,15 @@ def test_does_not_spin(wait, expected):
     assert endings(Wait, wait) == {expected}
 
 
+def test_a_share_just_under_the_margin_does_not_lift_the_margin():
+    """The spin begins late, so its share is 9% of a short call and 12% of a long one."""
+    waits = (subject(Wait, seed, share=0.125, start=200 * MS) for seed in range(30))
+    checks = [each.check(replays=False) for each in waits]
+    longest = [max(each.evidence.subjects, key=lambda t: t.request.size) for each in checks]
+    assert "pass" not in map(ending, checks)
+    assert all(t.figures.tolerance_ns <= t.figures.window_ns / 10 for t in longest)
+
+
 def test_a_spin_that_mostly_queues_for_a_core_is_still_one():
     def crowded(request, seen):
         spin = {"cpu_ns": seen.call_ns // 20, "queued_ns": seen.call_ns * 19 // 20}
@@ -283,7 +292,10 @@ def test_a_range_too_narrow_to_tell_a_fixed_cost_is_no_pass(kind, fault):
 
 
 @pytest.mark.parametrize(
-    "limits", [{"seconds": (0.2, 1.0)}, {"seconds": (0.59, 0.7)}, {"max_window_ns": 1000 * MS}]
+    "limits",
+    [{"seconds": each} for each in ((0.2, 1.0), (0.59, 0.7), (0.01, 0.25))]
+    + [{"max_window_ns": each * MS} for each in (300, 400, 600, 1000)],
+    ids=str,
 )
 def test_a_poll_that_the_range_cannot_dwarf_is_not_convicted(limits):
     polls = (subject(Poll, seed, faulty=0, pause=100 * MS, is_clipped=True) for seed in range(12))
