@@ -68,7 +68,7 @@ class Leader:
             experiment.tell(seen, context.elapsed_ns)
             context.elapsed_ns += clock() - began  # a search takes its time
         if experiment.request:
-            self._progress.show(context.elapsed_ns, self._so_far())
+            self._progress.show(context.elapsed_ns, self._so_far)
             time_left = experiment.limits.time_limit_ns - context.elapsed_ns
             return Instruction(experiment.request, None, time_left)
         report = self.describe(experiment.decision)

@@ -54,7 +54,7 @@ def require_one_way(first: str, method: str, limits: Limits) -> None:
             "With size=, runs_concurrently is measured with trial.together() or trial.at_once(),"
             " not trial.call(). For one call that fans out, inject trial.seconds instead."
         )
-    if method != first:
+    if (method == "call") != (first == "call"):
         raise UsageError(f"The first trial used {first}(), so this one cannot use {method}().")
 
 

@@ -29,7 +29,7 @@ from calibrate._model.request import Request
 from calibrate._model.units import S
 from calibrate._process.patches import require_real_threads_and_sleeps
 from calibrate._process.stack import Place
-from calibrate._runtimes import HandleFunction, adapt, is_on_device, recognise
+from calibrate._runtimes import HandleFunction, adapter, is_on_device, recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 from calibrate._support.warnings import warn
@@ -44,15 +44,7 @@ _WITNESSES: dict[str, type[culprits.Witness]] = {
 
 def _take_ours(keywords: dict[str, Any], *names: str) -> dict[str, Optional[HandleFunction]]:
     """Removes the keywords that are about the handle, and so leaves the function's own."""
-    __tracebackhide__ = True
-    ours = {name: keywords.pop(name, None) for name in names}
-    for name, given in ours.items():
-        if given is not None and not callable(given):
-            raise UsageError(
-                f"Here {name}= must be a function that takes the handle, not {given!r}. To pass it"
-                f" to your own function, use functools.partial(function, {name}=...)."
-            )
-    return ours
+    return {name: keywords.pop(name, None) for name in names}
 
 
 class Trial:
@@ -168,7 +160,7 @@ class Trial:
         """
         __tracebackhide__ = True
         attempt = self._attempt("throughout", read)
-        successor = adapt(handle, **_take_ours(keywords, "done", "wait", "started"))
+        successor = adapter(**_take_ours(keywords, "done", "wait", "started"))(handle)
         return attempt.run(throughout(attempt, successor, partial(read, *args, **keywords)))
 
     def during(
@@ -195,7 +187,8 @@ class Trial:
         Each of the three functions is called with `handle`.
         """
         __tracebackhide__ = True
-        return During(adapt(handle, done, wait, started), self._setting("during"))
+        successor = adapter(done=done, wait=wait, started=started)(handle)
+        return During(successor, self._setting("during"))
 
     @overload
     def call(
@@ -243,7 +236,7 @@ class Trial:
         ours = _take_ours(keywords, "done", "wait") if instrument == "launch" else {}
         bound = partial(function, *args, **keywords)
         if instrument == "launch":
-            return attempt.run(call.launch(attempt, bound, partial(adapt, **ours, started=None)))
+            return attempt.run(call.launch(attempt, bound, adapter(**ours)))
         if instrument in _WITNESSES:
             return pauses.run(timed_call(attempt, bound, _WITNESSES[instrument]))
         return attempt.run(_HEARTBEATS[instrument](attempt, bound))
@@ -289,8 +282,7 @@ class Trial:
         """
         __tracebackhide__ = True
         attempt = self._attempt("together", first, second)
-        adapter = partial(adapt, done=done, wait=wait, started=None)
-        return attempt.run(together(attempt, (first, second), adapter))
+        return attempt.run(together(attempt, (first, second), adapter(done=done, wait=wait)))
 
     def record(
         self,

@@ -28,7 +28,6 @@ from calibrate._support.text import duration
 
 _TOO_SOON = "early"
 _WAITED = 0.75  # of the delay. A call that ends sooner did not wait for it, however coarse a timer
-_CLEAN_DELAYS = 1.5
 _SLACK = 0.1  # of the delay
 _STEADY_LOOKS, _MOST_LOOKS = 5, 12
 _POLLS = (
@@ -95,14 +94,15 @@ def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
     """Turns are slow at every delay nearby, or else add whole delays. A back-off does neither."""
     last = evidence.held[-1]
     looks = [t for t in evidence.subjects if t.number > last.number and not t.figures.spoilt]
-    is_steady = all(each.figures.share > _CLEAN_DELAYS - 1 for each in looks)
+    allowed = 1 / evidence.limits.margin
+    is_steady = all(each.figures.share > allowed for each in looks)
     if not is_steady and sum(map(_adds_a_part, looks)) > 1:  # one may be a stall
         took = [each.seen.call_ns / each.figures.window_ns for each in (last, *looks)]
         return failure(
             "too-noisy",
             f"The call takes from {min(took):.1f} to {max(took):.1f} delays, and anything in"
             " between. Jobs that take turns would add whole delays.",
-            (max(took), _CLEAN_DELAYS, TIMES),
+            (max(took), 1 + allowed, TIMES),
             "Time a call that returns as soon as its last job has ended.",
         )
     if len(looks) >= (_STEADY_LOOKS if is_steady else _MOST_LOOKS):

@@ -34,17 +34,25 @@ _HOMES = {
 }
 
 
-def adapt(
-    successor: Any,
-    done: HandleFunction | None,
-    wait: HandleFunction | None,
-    started: HandleFunction | None,
-) -> Handle:
-    """The handle of what a user calls a successor, with their own functions laid over it."""
-    given = {"done": done, "wait": wait, "started": started}
+def adapter(**given: HandleFunction | None) -> Callable[[Any], Handle]:
+    """`adapt` with a user's `done`, `wait` and `started`, which are checked before any launch."""
+    __tracebackhide__ = True
     for name, function in given.items():
         if function is not None and not callable(function):
-            raise UsageError(f"{name}= must be a function that takes the handle, not {function!r}.")
+            raise UsageError(
+                f"Here {name}= must be a function that takes the handle, not {function!r}. To pass"
+                f" it to your own function, use functools.partial(function, {name}=...)."
+            )
+    return partial(adapt, **given)
+
+
+def adapt(
+    successor: Any,
+    done: HandleFunction | None = None,
+    wait: HandleFunction | None = None,
+    started: HandleFunction | None = None,
+) -> Handle:
+    """The handle of what a user calls a successor, with their own functions laid over it."""
     parts, strangers = _sort(successor)
     if done:
         # The user's idea of the end may differ from the runtime's, so only the device carries over.

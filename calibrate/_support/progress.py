@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from calibrate._support import runner
@@ -18,13 +19,13 @@ class Progress:
         self._terminal: runner.Terminal | None = None  # once something is shown there
         self._due_ns, self._width = _QUIET_NS, 0
 
-    def show(self, elapsed_ns: float, text: str) -> None:
+    def show(self, elapsed_ns: float, line: Callable[[], str]) -> None:
         if elapsed_ns < self._due_ns or not (terminal := [None, *runner.terminals][-1]):
             return
         self._due_ns = elapsed_ns + _STEP_NS
         with suppress(OSError):
             # A line that wraps could not be written over. A terminal may not know its width.
-            text = text[: (os.get_terminal_size(terminal.file).columns or 80) - 1]
+            text = line()[: (os.get_terminal_size(terminal.file).columns or 80) - 1]
             start = "\n" if terminal.is_mid_line and not self._terminal else "\r"
             os.write(terminal.file, f"{start}{text.ljust(self._width)}".encode())
             self._terminal, self._width = terminal, max(self._width, len(text))
