@@ -45,7 +45,8 @@ def describe(context: Context, experiment: Experiment, decision: Decision | None
     deciding = [evidence.trials[number - 1] for number in decision.deciding]
     is_violation = decision.verdict == VIOLATION
     rungs = _rungs(evidence, deciding) if decision.verdict == PASS else []
-    size = rungs[-1][-1].request.size if rungs else evidence.size
+    decisive = rungs[-1] if rungs else evidence.held * is_violation
+    size = decisive[-1].request.size if decisive else evidence.size
     level = evidence.levels[size]
     has_size = options.size is not None and (limits.gated or level.trials)
     window = level.window_ns if level.trials and not limits.gated else None

@@ -107,7 +107,7 @@ def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
         return []
     return [
         f"The call took about {duration(median(took))} for every timeout under a second that was"
-        " tried. If it takes only whole seconds, pass seconds=(1, 3)."
+        " tried, so it may ignore its timeout. If it takes only whole seconds, pass seconds=(1, 3)."
     ]
 
 

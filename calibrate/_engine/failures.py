@@ -248,7 +248,11 @@ def limited(
         )
     limit = upper_limit(evidence)
     advice = f"Raise {limit}, or make the {words.suspect} cheaper and independent of {knob}."
-    if not (limits.sized or limits.gated):
+    if limits.in_seconds and figures[2] == NS:
+        advice = (
+            f"Raise {limit} to {duration(2 * figures[1])}, or make the {words.suspect} cheaper."
+        )
+    elif not (limits.sized or limits.gated):
         advice = f"{_QUIETER}, or let the {words.work} grow with trial.size and pass size=."
     elif evidence.size == limits.largest and limits.sized and not limits.in_seconds:
         advice = "A larger size would settle it: raise the largest, or give each unit more work."

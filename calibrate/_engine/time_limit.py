@@ -16,6 +16,7 @@ _NEAR = 0.7  # of the limit; a slower host would reach it
 _TO_SPARE = 1.5  # times what was seen
 _OTHER_TURNS = 7  # besides the run's: warm-up, baseline and rungs
 _FEWEST_TRIALS = 3
+_TOPS_PER_LIMIT = 2  # the top of a range may be half of its limit
 
 
 def is_near(evidence: Evidence) -> bool:
@@ -26,12 +27,15 @@ def advice(claim: Claim, evidence: Evidence) -> str:
     limits, elapsed = evidence.limits, evidence.trials[-1].elapsed_ns
     ends = [0, *(each.elapsed_ns for each in _turns(evidence))][-RECENT - 1 :]
     turn = max(1, median(later - earlier for earlier, later in zip(ends, ends[1:])))
+    longer_delays, more_ns = _longer_delays(claim, evidence)
     to_come = max(0, evidence.tally.needed - len(evidence.tally.run)) + _OTHER_TURNS
-    enough = max(elapsed + to_come * turn, limits.time_limit_ns) * _TO_SPARE
+    enough = max(elapsed + to_come * (turn + more_ns), limits.time_limit_ns) * _TO_SPARE
 
     # Only a check that is on its way to a pass is helped by asking less of one.
     latest = evidence.subjects[-RECENT:] or evidence.trials[-RECENT:]
     is_slow = 2 * sum(each.standing == SLOW for each in latest) > len(latest)
+    if longer_delays and not is_slow:  # more time alone would end in another failure
+        return f"{longer_delays} and time_limit={_rounded_up(enough)}."
     ways = [_set_up(evidence, turn)]
     if not is_slow:
         ways += [_bound(claim, evidence), _fewer_trials(evidence, turn)]
@@ -43,6 +47,19 @@ def advice(claim: Claim, evidence: Evidence) -> str:
 
 def _turns(evidence: Evidence) -> list[Judged]:
     return [each for each in evidence.trials if not each.request.is_stand_in]
+
+
+def _longer_delays(claim: Claim, evidence: Evidence) -> tuple[str, float]:
+    """Where the call's own cost outgrows the longest delay: advice, and the delay that it needs."""
+    limits, needed = evidence.limits, claim.least_window(evidence)
+    if not limits.in_seconds or limits.within_ns or needed <= limits.longest_dose_ns:
+        return "", 0
+    words, most = claim.words, _rounded_up(_TOPS_PER_LIMIT * needed)
+    keyword = f"seconds= with a top of {most}" if limits.most_ns else f"max_window={most}"
+    return (
+        f"The {words.suspect} takes {duration(evidence.idle_latency_ns)} even beside the shortest"
+        f" delay. Time only the part of it that the claim is about, or pass {keyword}"
+    ), needed
 
 
 def _bound(claim: Claim, evidence: Evidence) -> str:

@@ -131,6 +131,8 @@ def _trials(data: Data) -> list[str]:
         "tolerated": lambda each: duration(each["tolerance_ns"]),
         "outcome": lambda each: each["outcome"].replace("-read", f"-{words.suspect}"),
     }
+    if data["claim"] == "times-out":
+        columns |= {words.delay: _error, "tolerated": _tolerated_error}
     unused = ["tolerated"] * data["gated"] + [dose] * (not data["size"])
     if not is_a_read:
         unused += ["lead", "window" if words.window_is_injected else "call"]
@@ -140,6 +142,17 @@ def _trials(data: Data) -> list[str]:
     if len(trials) < len(data["deciding"]):
         lines.append(f"These are {len(trials)} of {len(data['deciding'])} trials.")
     return lines
+
+
+def _error(trial: Data) -> str:
+    """Of a timeout: the whole of it, though only what lies beyond a fixed cost is judged."""
+    return duration(abs(trial["read_ns"] - (_sleep_ns(trial) or trial["window_ns"])))
+
+
+def _tolerated_error(trial: Data) -> str:
+    is_late = trial["read_ns"] >= trial["window_ns"]
+    fixed = trial.get("request", {}).get("own_ns", 0) * is_late
+    return duration(trial["tolerance_ns"] and trial["tolerance_ns"] + fixed)
 
 
 def _sleep_ns(trial: Data) -> float:

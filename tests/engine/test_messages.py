@@ -139,6 +139,29 @@ def test_each_advice_at_the_time_limit_really_helps(keyword):
     assert ending(check(**limits)) == "pass"
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_advice_for_a_call_as_long_as_the_longest_delay_leads_to_a_pass(seed):
+    def check(**limits):
+        stop = Stop(Host(seed), seed, latency=7 * S, varies=800 * MS, contention=0)
+        return stop.check(**limits)
+
+    advised = re.findall(r"(max_window|time_limit)=(\d+)", check().decision.advice)
+    limits = {f"{keyword}_ns": int(value) * S for keyword, value in advised}
+    assert ending(check(**limits, stretch=1)) == "pass"
+
+
+def test_an_ignored_timeouts_row_shows_its_whole_error_and_what_is_allowed():
+    report = report_of(Timeout(Host(), faulty=1, factor=0, latency=10 * S, contention=0).check())
+    assert re.search(r"evidence +1 ms +(\S+ s) +\1 +250 ms +late", str(report))
+    assert "may ignore its timeout" in str(report)
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_violations_size_is_that_of_the_trials_that_convicted(name):
+    check = SUBJECTS[name](Host(), faulty=1).check()
+    assert report_of(check).size in (None, check.evidence.held[-1].request.size[0])
+
+
 def test_a_pass_near_its_time_limit_says_where_the_time_went():
     near, quick = (Stop(Host(), set_up=each * MS).check() for each in (1900, 500))
     assert re.search("close to its time limit.*outside the measurement", str(report_of(near)))
