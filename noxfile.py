@@ -18,7 +18,8 @@ CALIBRATION_FAILURE = 75
 TORCH = "torch==2.13.0"
 MYPY = "mypy>=2.5,<3"
 # Compiling all of these ahead would take longer than compiling the little that is imported.
-RUNTIMES = ("--no-compile", "-e", ".[test,search,opencl,jax,mpi,dask]", "mpich", TORCH, MYPY)
+EXTRAS = ".[test,search,opencl,jax,mlx,wgpu,mpi,dask]"
+RUNTIMES = ("--no-compile", "-e", EXTRAS, "mpich", TORCH, MYPY)
 BENCHMARKS = (
     "comparison",
     "rare_waits",

@@ -16,7 +16,7 @@ from typing import Any, Optional
 from calibrate._model.errors import UsageError
 from calibrate._runtimes import host
 
-__all__ = ["on_cupy", "on_jax", "on_opencl", "on_thread", "on_torch"]
+__all__ = ["on_cupy", "on_jax", "on_mlx", "on_opencl", "on_thread", "on_torch"]
 
 _LARGEST = 2**27 - 1  # the narrowest counter behind these is a C int, of 16 steps a unit
 _OWN_CUPY = "install the CuPy for your CUDA or ROCm, with its run-time compiler"
@@ -73,6 +73,22 @@ def on_jax(size: int, device: Any = None) -> Any:
         UsageError: `size` is not an integer in that range, or JAX is not installed.
     """
     return _runtime("jax").launch(_units(size), device)
+
+
+def on_mlx(size: int, stream: Any = None) -> Any:
+    """Keep an MLX stream busy with one sum, which takes almost no memory.
+
+    Args:
+        size: Units of work, from 1 to 2**27 - 1.
+        stream: A stream of this thread. By default, the default device's.
+
+    Returns:
+        An array that is being evaluated.
+
+    Raises:
+        UsageError: `size` is not an integer in that range, or MLX is not installed.
+    """
+    return _runtime("mlx").launch(_units(size), stream)
 
 
 def on_torch(size: int, stream: Any = None) -> Any:

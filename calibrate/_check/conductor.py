@@ -52,7 +52,7 @@ class Conductor:
         self.token_start = 0
         self.time_left_ns = self.limits.time_limit_ns
         self.is_recorded = False  # by a probe, which does not tell us when its read begins
-        self.has_warned = self.has_given_seconds = False
+        self.has_given_seconds = False
         self.first_measurement = ""  # a method of `Trial`
         self._is_watched = around.watchdog if options.watchdog is None else options.watchdog
         self.watchdog = Watchdog(

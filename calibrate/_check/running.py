@@ -22,7 +22,6 @@ class RunningCheck(Protocol):
     token_start: int
     time_left_ns: float
     is_recorded: bool
-    has_warned: bool
     has_given_seconds: bool
     first_measurement: str
     gate_alarm: Alarm

@@ -29,10 +29,9 @@ from calibrate._model.request import Request
 from calibrate._model.units import S
 from calibrate._process.patches import require_real_threads_and_sleeps
 from calibrate._process.stack import Place
-from calibrate._runtimes import HandleFunction, adapter, is_on_device, recognise
+from calibrate._runtimes import HandleFunction, adapter, may_be_queued
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
-from calibrate._support.warnings import warn
 
 # The instruments of `call`: beside a heartbeat, or alone with a witness that finds the guilty line.
 _HEARTBEATS = {"gil": gil.watch_the_gil, "loop": blocking.watch_the_loop}
@@ -152,8 +151,9 @@ class Trial:
             trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
 
         Returns the values read, as a list; large ones are read fewer times. A read that returns a
-        known handle, such as a JAX array, has not ended until that has; a future gives its result.
-        Await this if `read` is a coroutine function, or if `handle` belongs to an event loop.
+        known handle, such as an array of JAX or MLX, has not ended until that has; a future gives
+        its result. Await this if `read` is a coroutine function, or if `handle` belongs to an
+        event loop.
 
         `handle` and the keywords `done`, `wait` and `started` are as for `during`, which is also
         the way for a read that must be made exactly once, such as a collective.
@@ -181,7 +181,8 @@ class Trial:
         Args:
             handle: The successor: a future, event, request or array, or a container of them.
             done: Whether the successor has ended, for a handle that calibrate does not know.
-            wait: Waits for its end, and raises its error.
+            wait: Waits for its end, and raises its error. For such a handle it is enough alone,
+                and is then called from another thread.
             started: Whether it has begun. The read is put off until then.
 
         Each of the three functions is called with `handle`.
@@ -353,21 +354,13 @@ class Trial:
 
         Raises:
             WrongResult: It is not. An earlier trial's token is reported as stale.
+            UsageError: Under `does_not_wait`, it is still on a device, and was not waited for.
         """
         __tracebackhide__ = True
         self._require_current()
         check = self._check
-        if (
-            "during" in check.claim.measured_by
-            and not check.has_warned
-            and self._may_be_queued(value)
-        ):
-            check.has_warned = True
-            warn(
-                "verify was given a value that is still on a device. A read that is only queued"
-                " returns at once even if its result waits for the successor, so copy the value to"
-                " the host inside the measurement."
-            )
+        if "throughout" in check.claim.measured_by:
+            self._refuse_if_queued(value)
         # Many arrays are compared one at a time, since a copy of them all may not fit.
         arrays = self._is_repeated(value) and all(getattr(each, "shape", ()) for each in value[:1])
         for each in value if arrays and value else [value]:
@@ -409,10 +402,15 @@ class Trial:
         seen = self._measurement
         return isinstance(seen, Read) and bool(seen.typical_ns) and type(value) is list
 
-    def _may_be_queued(self, value: Any) -> bool:
-        if self._is_repeated(value):
-            return is_on_device(value[:1]) and not recognise(value[:1])  # else it was waited for
-        return is_on_device(value)
+    def _refuse_if_queued(self, value: Any) -> None:
+        __tracebackhide__ = True
+        seen = self._measurement
+        if may_be_queued(value, was_waited_for=isinstance(seen, Read) and bool(seen.typical_ns)):
+            raise UsageError(
+                "verify was given an array that is still on a device, or lazy. A read that is only"
+                " queued returns at once even if its result waits for the successor. Copy the value"
+                " to the host inside the measurement, as with .tolist(), and verify the copy."
+            )
 
     def _attempt(self, method: str, *functions: object) -> Attempt:
         __tracebackhide__ = True

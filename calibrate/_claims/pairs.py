@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from statistics import median, median_high, median_low
 
+from calibrate._claims import handles
 from calibrate._claims.no_work import no_work
 from calibrate._claims.witness import witness
 from calibrate._engine import failures
@@ -170,6 +171,7 @@ TOGETHER = Claim(
     controls,
     least_window,
     doubts=(
+        *handles.DOUBTS,
         Doubt(When.ALWAYS, no_work),
         Doubt(When.BEFORE_A_VIOLATION, _lacks_a_core),
         # The second one waits for as long as it loses, and until the first has ended.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statistics import median
 from typing import Any
 
-from calibrate._claims import ended_by_the_read, placement
+from calibrate._claims import ended_by_the_read, handles, placement
 from calibrate._claims.no_overlap import launch_does_the_work, why_no_overlap
 from calibrate._claims.read_costs import own_cost
 from calibrate._engine.claim import Claim, Doubt, When
@@ -78,6 +78,7 @@ def _idle_cost_is_unknown(claim: Claim, evidence: Evidence) -> Request | None:
 
 
 DOUBTS = (
+    *handles.DOUBTS,
     Doubt(When.ALWAYS, ended_by_the_read.read_ends_the_work),
     Doubt(When.ALWAYS, _idle_cost_is_unknown),
     Doubt(When.ALWAYS, launch_does_the_work),

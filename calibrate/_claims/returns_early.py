@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from calibrate._claims import behind_a_gate, fixed_costs, stand_ins
+from calibrate._claims import behind_a_gate, fixed_costs, handles, stand_ins
 from calibrate._claims.levelling import levels_off
 from calibrate._engine.claim import Aim, Claim, Doubt, FixedCost, When, Words
 from calibrate._engine.evidence import Evidence
@@ -87,6 +87,7 @@ _SIZED = Claim(
     _controls,
     _least_window,
     doubts=(
+        *handles.DOUBTS,
         Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.BEFORE_A_PASS, fixed_costs.own_cost_is_unproven),
         Doubt(When.BEFORE_A_VIOLATION, levels_off),
@@ -106,6 +107,6 @@ _GATED = replace(
     figures=_gated_figures,
     trial=lambda evidence, *asked: behind_a_gate.held(evidence, _trial(evidence, *asked)),
     least_window=behind_a_gate.least_window,
-    doubts=behind_a_gate.DOUBTS,
+    doubts=(*handles.DOUBTS, *behind_a_gate.DOUBTS),
 )
 RETURNS_EARLY = replace(_SIZED, when_gated=_GATED)

@@ -76,7 +76,8 @@ class Attempt:
         self.cancellation: BaseException | None = None  # put off until the measurement has ended
         self._until_drained: Undoing = []
         self._drains: list[Drain] = []
-        self._sampling = False
+        self._unvouched: list[Drain] = []
+        self._has_waiter = self._sampling = False
 
     def run(self, procedure: Pauses[Any]) -> Any:
         __tracebackhide__ = True
@@ -149,6 +150,9 @@ class Attempt:
         work, is_async = setting.claim.words.work, bool(self.event_loop)
         drain = Drain(handle, setting.limits, self._overdue_ns, deadline, work, is_async=is_async)
         self._drains = [*(each for each in self._drains if not each.tried), drain]
+        if not handle.vouched:
+            self._unvouched.append(drain)
+            self._has_waiter |= handle.has_waiter
         return drain
 
     def sample_later(self) -> None:
@@ -176,6 +180,9 @@ class Attempt:
             # The measurement's own line stands if the read is too brief to sample.
             text = stack.text(self.lines or [self.place.line])
             seen = replace(seen, stack=text, stack_caught=bool(self.lines))
+        if drains := self._unvouched:
+            done, wait = max(each.done_ns for each in drains), max(each.wait_ns for each in drains)
+            seen = replace(seen, done_ns=done, wait_ns=wait, has_waiter=self._has_waiter)
         self.setting.deliver(seen)
 
     def abandon(self, error: BaseException) -> Pauses[None]:

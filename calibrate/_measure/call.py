@@ -89,7 +89,7 @@ def launch(attempt: Attempt, function: Callable[[], Any], adapt: Adapter) -> Pau
         due = clock() + request.lead_ns
         yield request.lead_ns / 1e9
         overslept = max(0, clock() - due)
-    pending = not handle.done()
+    pending = not drain.is_done()
     forced = gate.forced(began, ended) if gate else ""
     if gate:
         gate.open()

@@ -37,11 +37,20 @@ class Drain:
         *,
         is_async: bool,
     ) -> None:
-        self.wait_ns = 0  # what the final `wait` cost
+        self.done_ns = 0  # what the first answer of `done` cost...
+        self.wait_ns = 0  # ...and the final `wait`
         self._handle, self._limits, self._is_async = handle, limits, is_async
         self._began, self._deadline, self._work = clock(), deadline, work
         self._longest_ns = overdue_ns
         self.tried = False
+
+    def is_done(self) -> bool:
+        if self.done_ns:
+            return bool(self._handle.done())
+        began = clock()
+        is_done = bool(self._handle.done())
+        self.done_ns = max(1, clock() - began)
+        return is_done
 
     def until(self, condition: Callable[[], object]) -> Pauses[None]:
         if not (yield from poll(condition, self._deadline)):
@@ -84,9 +93,11 @@ class Drain:
         return not (self._handle.vouched or self._is_async)
 
     def _pause_until_done(self, deadline: float) -> Pauses[None]:
+        if self.is_done():
+            return
         handle = self._handle
         seconds = min(max(0.0, deadline - clock()), A_DAY_NS) / 1e9
-        if handle.task is not None and not handle.done():
+        if handle.task is not None:
             import asyncio
 
             yield asyncio.wait([handle.task], timeout=seconds)

@@ -62,8 +62,10 @@ class Flight:
         if attempt.event_loop:
             yield from attempt.event_loop.first_turn()
         if started := handle.started:
-            yield from self._drain.until(lambda: started() or handle.done())
+            yield from self._drain.until(lambda: started() or self._drain.is_done())
         self.launched = asleep_from = clock()
+        if handle.has_waiter:  # so that its thread does not start just before the read
+            self._drain.is_done()
         if self._is_watching:
             self._workers.begin(handle)
         if request.idle:
@@ -78,7 +80,7 @@ class Flight:
     def _drain_first(self) -> Pauses[None]:
         """Work that outlasts the patience is read after all, since only that may end it."""
         __tracebackhide__ = True
-        request, is_pending = self._request, not self._handle.done()
+        request, is_pending = self._request, not self._drain.is_done()
         if request.patience_ns and not (yield from self._drain.ends_within(request.patience_ns)):
             self._request = request._replace(idle=False)
             self._drained = clock() - self.launched
@@ -104,7 +106,7 @@ class Flight:
             self._gate.open_after(self._request.hold_ns)
         self._attempt.sample_later()
         self._workers.mark()
-        self._pending = not (self._request.idle or self._handle.done())
+        self._pending = not (self._request.idle or self._drain.is_done())
         self._switches, self._cpu_ns = switches(), self._cpu_clock()
         self._attempt.queue.mark()
         return self._pending
@@ -120,7 +122,7 @@ class Flight:
                 min(took, self._cpu_clock() - self._cpu_ns),
                 self._workers.queued_within(took),
             ]
-        before, self._pending = self._pending, not (self._request.idle or self._handle.done())
+        before, self._pending = self._pending, not (self._request.idle or self._drain.is_done())
         return OneRead(began, ended, before, self._pending, queued, *accounts)
 
     def _drain_after(self, read: OneRead) -> Pauses[None]:

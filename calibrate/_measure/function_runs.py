@@ -17,7 +17,7 @@ from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE
 from calibrate._model.request import BASELINE
 from calibrate._model.verdicts import NS, Decision, failure
-from calibrate._runtimes import is_on_device, recognise
+from calibrate._runtimes import may_be_queued, recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._support.clock import clock
 from calibrate._support.text import duration
@@ -177,7 +177,7 @@ def _refuse_unfinished(result: Any) -> None:
     __tracebackhide__ = True
     refuse_unopened(result)
     handle = recognise(result)
-    if handle and (handle.result or is_on_device(result)) and not handle.done():
+    if handle and (handle.result or may_be_queued(result)) and not handle.done():
         raise UsageError(
             f"A function of at_once returned a {type(result).__name__} whose work had not ended."
             " Let the function wait for it, or give two such launchers to trial.together."

@@ -14,6 +14,9 @@ class Measurement:
     set_up_ns: int = 0  # from the trial's start until timing began; for a read, the launch too
     queued_ns: int | None = None  # of the suspect time, spent waiting for a core; None if unknown
     stolen_ns: int = 0  # in that time, the most that a hypervisor took from one core
+    done_ns: int = 0  # where a handle's functions are the user's: the first answer of `done`...
+    wait_ns: int = 0  # ...and `wait`, once that was true
+    has_waiter: bool = False  # `done` was answered by a thread of ours, which ran the user's wait
     stack: str = ""
     stack_caught: bool = False  # if not, `stack` is only the line that took the measurement
     remark: str = ""  # for the report, if this trial is among those that decide

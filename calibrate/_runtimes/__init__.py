@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from calibrate._model.errors import UsageError
-from calibrate._runtimes import host, nesting
+from calibrate._runtimes import host, nesting, waiter
 from calibrate._runtimes.handle import Handle, all_of
 
 HandleFunction = Callable[[Any], object]
@@ -25,13 +25,23 @@ _HOMES = {
     "distributed": "dask",
     "jax": "jax",
     "jaxlib": "jax",
+    "mlx": "mlx",
     "mpi4py": "mpi",
     "multiprocessing": "processes",
     "pyopencl": "opencl",
     "subprocess": "processes",
     "threading": "host",
     "trio": "awaitables",
+    "wgpu": "wgpu",
 }
+# Their operations return before the result exists. Each is a module, and a class in it.
+_DEVICE_ARRAYS = (
+    ("cupy", "ndarray"),
+    ("dask.array", "Array"),
+    ("jax", "Array"),
+    ("mlx.core", "array"),
+    ("pyopencl.array", "Array"),
+)
 
 
 def adapter(**given: HandleFunction | None) -> Callable[[Any], Handle]:
@@ -61,10 +71,14 @@ def adapt(
         is_event = known.awaited and known.vouched and known.task is None
         finish = (lambda: None) if is_event else known.wait
         handle = Handle(partial(done, successor), finish, hardware=known.hardware, vouched=False)
-    elif strangers or not parts:
-        raise UsageError(_unknown(strangers[0] if strangers else successor))
+    elif wait and (strangers or not parts):
+        handle, wait = waiter.of_wait(partial(wait, successor), all_of(parts).hardware), None
+    elif unknown := [each for each in strangers if not host.can_be_waited_for(each)]:
+        raise UsageError(_unknown(unknown[0]))
+    elif parts or strangers:
+        handle = all_of([*parts, *(waiter.of_wait(each.wait) for each in strangers)])
     else:
-        handle = all_of(parts)
+        raise UsageError(_unknown(successor))
     if wait:
         awaited = handle.awaited or inspect.iscoroutinefunction(wait)
         handle = handle._replace(wait=partial(wait, successor), awaited=awaited)
@@ -88,17 +102,21 @@ def recognise(value: Any) -> Handle | None:
     return all_of(parts) if parts else None
 
 
-def is_on_device(value: Any) -> bool:
-    """Whether `value`, or one of a container's first items, is an array that a device holds."""
+def may_be_queued(value: Any, *, was_waited_for: bool = False) -> bool:
+    """Whether `value`, or one of a container's first items, is an array that may not be computed.
+
+    With `was_waited_for`, those that `recognise` knows have been.
+    """
     if nesting.is_plain(value):
         return False
-    return any(map(_is_device_array, nesting.glance(value)))
+    arrays = filter(_is_device_array, nesting.glance(value))
+    return any(not (was_waited_for and _of_known_type(each)) for each in arrays)
 
 
 def _is_device_array(value: Any) -> bool:
     if isinstance(value, _loaded("torch", "Tensor")):
         return bool(value.device.type != "cpu")
-    return isinstance(value, (_loaded("jax", "Array"), _loaded("cupy", "ndarray")))
+    return isinstance(value, tuple(_loaded(*each) for each in _DEVICE_ARRAYS))
 
 
 def _loaded(framework: str, name: str) -> Any:
@@ -130,14 +148,18 @@ def _sort(successor: Any) -> tuple[list[Handle], list[Any]]:
         return [handle], []
     parts, strangers = [], []
     # A user's own handle may also be a named tuple or a pytree.
-    for item in nesting.leaves(successor, is_whole=host.follows_protocol):
+    for item in nesting.leaves(successor, is_whole=host.can_be_waited_for):
         if handle := _of_known_type(item):
             parts.append(handle)
         elif host.follows_protocol(item):
             parts.append(host.of_protocol(item))
-        elif not (nesting.is_data(item) or isinstance(item, _loaded("jax", "Array"))):
+        elif host.can_be_waited_for(item) or not _is_data(item):
             strangers.append(item)
     return parts, strangers
+
+
+def _is_data(value: Any) -> bool:
+    return nesting.is_data(value) or isinstance(value, _loaded("jax", "Array"))
 
 
 def _unknown(value: Any) -> str:
@@ -154,5 +176,6 @@ def _unknown(value: Any) -> str:
     name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
     return (
         f"calibrate cannot tell when a handle of type {name} has finished. Give the measurement"
-        " functions that take the handle: done=lambda h: ..., wait=lambda h: ..."
+        " a function that waits for it, wait=lambda h: ..., and if the runtime has a query, one"
+        " that asks: done=lambda h: ..."
     )

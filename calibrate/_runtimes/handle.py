@@ -19,7 +19,8 @@ class Handle(NamedTuple):
     hardware: Callable[[], Hardware] = Hardware
     task: Any = None  # an asyncio future, which only `async with` can drain
     spins: bool = False  # its work needs no GIL, so a short poll need not sleep
-    vouched: bool = True  # false where `done` is the user's, and may never turn true
+    vouched: bool = True  # false where its functions are the user's, and may not tell the truth
+    has_waiter: bool = False  # its runtime has no query, so a thread of ours waits for it
     awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
     result: Callable[[], Any] | None = None  # of a future, once it is done
     cancelled: Callable[[], object] = bool  # whether a future was
@@ -65,6 +66,7 @@ def all_of(handles: list[Handle]) -> Handle:
         ),
         spins=all(handle.spins for handle in handles),
         vouched=all(handle.vouched for handle in handles),
+        has_waiter=any(handle.has_waiter for handle in handles),
         awaited=awaited,
         cancelled=lambda: any(handle.cancelled() for handle in handles),
         processes=tuple(each for handle in handles for each in handle.processes),

@@ -44,9 +44,13 @@ def of_event(event: Any) -> Handle:
     return Handle(event.is_set, lambda: None, block=event.wait)
 
 
+def can_be_waited_for(successor: Any) -> bool:
+    return callable(getattr(successor, "wait", None)) and not isinstance(successor, type)
+
+
 def follows_protocol(successor: Any) -> bool:
     """Any object with `done`, a method or a property, and `wait`."""
-    return callable(getattr(successor, "wait", None)) and hasattr(successor, "done")
+    return can_be_waited_for(successor) and hasattr(successor, "done")
 
 
 def of_protocol(successor: Any) -> Handle:

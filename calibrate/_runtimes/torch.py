@@ -1,13 +1,13 @@
 """PyTorch events, streams and `Work` handles, and work for a stream.
 
-Only the device-generic interface is used, so CUDA, ROCm, XPU, MPS and out-of-tree back ends such
-as torch_npu take the same path.
+Only the generic interface is used, so CUDA, ROCm, XPU, MPS and out-of-tree back ends such as
+torch_npu take the same path. A back end's own module is asked only for extras that it may lack.
 """
 
 from __future__ import annotations
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import torch
@@ -29,22 +29,22 @@ def recognise(successor: Any) -> Handle | None:
     # By its methods: torch_npu's events, MPS's and older CUDA ones are not torch.Event.
     if not all(callable(getattr(successor, name, None)) for name in ("query", "synchronize")):
         return None
-    home = type(successor).__module__
-    device = (
-        torch.device("mps") if home == "torch.mps.event" else getattr(successor, "device", None)
-    )
-    kind = getattr(device, "type", None)
-    if home == "torch.cpu" or kind == "cpu":
+    # An event of MPS, or one that has not been recorded, does not know its device.
+    device = getattr(successor, "device", None) or torch.accelerator.current_accelerator()
+    if isinstance(successor, (torch.cpu.Event, torch.cpu.Stream)) or _is_cpu(device):
         raise UsageError(_NO_STREAMS)
-    if kind == "npu" and hasattr(successor, "record_event"):
-        # An Ascend stream's query blocks until the host's task queue is empty. An event's does not.
-        successor = successor.record_event()
+    # A stream's own query may block, as on Ascend, or turn true while its last kernel runs.
+    event = successor.record_event() if hasattr(successor, "record_event") else successor
     return Handle(
-        successor.query,
-        successor.synchronize,
-        hardware=lambda: _hardware(device) if kind else Hardware(),
+        event.query,
+        lambda: event.query() or event.synchronize(),  # not every back end can synchronize one
+        hardware=lambda: _hardware(device),
         spins=True,
     )
+
+
+def _is_cpu(device: Any) -> bool:
+    return device is None or device.type == "cpu"
 
 
 def _of_work(work: Any) -> Handle:
@@ -61,20 +61,16 @@ def _of_work(work: Any) -> Handle:
 
 def _hardware_of_ranks() -> Hardware:
     # Not from a Work's tensors: a barrier has none, and asking a coalesced one can crash.
-    module = torch.get_device_module()
-    if module is torch.cpu or not getattr(module, "is_initialized", bool)():
+    device = torch.accelerator.current_accelerator()
+    if device is None or not getattr(torch.get_device_module(device), "is_initialized", bool)():
         return Hardware()
-    hardware = _hardware(torch.device(_device_type(module), module.current_device()))
+    hardware = _hardware(device)
     return Hardware({**hardware.description, "through": "torch.distributed"}, hardware.card)
-
-
-def _device_type(module: Any) -> str:
-    return str(module.__name__.rpartition(".")[2])
 
 
 def _hardware(device: Any) -> Hardware:
     module = torch.get_device_module(device)
-    index = getattr(module, "current_device", int)() if device.index is None else device.index
+    index = torch.accelerator.current_device_index() if device.index is None else device.index
     describe = getattr(module, "get_device_properties", None)
     properties = describe(index) if describe else None
     toolkit = getattr(torch.version, device.type, None) or getattr(torch.version, "hip", None)
@@ -94,9 +90,9 @@ def _hardware(device: Any) -> Hardware:
 
 
 @lru_cache(maxsize=16)
-def _can_sleep(module: Any, device: Any) -> bool:
+def _can_sleep(device: Any) -> bool:
     try:
-        module._sleep(1)
+        torch.get_device_module(device)._sleep(1)
     except (AttributeError, RuntimeError):  # torch_npu has it, but older CANN lacks its operator
         return False
     return True
@@ -108,9 +104,9 @@ def _matrices(device: Any) -> tuple[Any, Any]:
     return operand, torch.empty_like(operand)
 
 
-def _enqueue(size: int, module: Any, device: Any) -> None:
-    if _can_sleep(module, device):  # one thread that watches the device's clock
-        module._sleep(size * _CYCLES_PER_UNIT)
+def _enqueue(size: int, device: Any) -> None:
+    if _can_sleep(device):  # one thread that watches the device's clock
+        torch.get_device_module(device)._sleep(size * _CYCLES_PER_UNIT)
         return
     operand, product = _matrices(device)
     whole, rest = divmod(size, products.SIDE)
@@ -118,24 +114,20 @@ def _enqueue(size: int, module: Any, device: Any) -> None:
         torch.mm(operand[:rows], operand, out=product[:rows])
 
 
-@lru_cache(maxsize=16)  # asking can cost a call to the driver
-def _has_a_device(module: Any) -> bool:
-    return bool(getattr(module, "is_available", lambda: True)())
+@cache  # asking can cost a call to the driver
+def _require_a_device() -> None:
+    if (device := torch.accelerator.current_accelerator()) is None:
+        raise UsageError(_NO_STREAMS)
+    if not torch.accelerator.is_available():
+        raise UsageError(f"This PyTorch is built for {device.type}, but finds no device.")
 
 
 def launch(size: int, stream: Any) -> Any:
-    module = torch.get_device_module(None if stream is None else stream.device)
-    if module is torch.cpu:
-        raise UsageError(_NO_STREAMS)
-    if stream is None and not _has_a_device(module):
-        raise UsageError(f"This PyTorch is built for {_device_type(module)}, but finds no device.")
-    if not hasattr(module, "stream"):  # MPS has one queue, and no streams in its module
-        _enqueue(size, module, torch.device(_device_type(module)))
-        event = module.Event()
-        event.record()
-        return event
     if stream is None:
-        stream = module.current_stream()
-    with module.stream(stream):
-        _enqueue(size, module, stream.device)
+        _require_a_device()
+        stream = torch.accelerator.current_stream()
+    if _is_cpu(getattr(stream, "device", None)):
+        raise UsageError(_NO_STREAMS)
+    with stream:
+        _enqueue(size, stream.device)
     return stream.record_event()

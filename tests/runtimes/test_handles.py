@@ -16,7 +16,7 @@ import pytest
 import trio
 
 import calibrate
-from calibrate._runtimes import adapt, is_on_device, recognise
+from calibrate._runtimes import adapt, may_be_queued, recognise
 from calibrate._runtimes.nesting import DEEPEST
 
 SPAWN = multiprocessing.get_context("spawn")
@@ -208,7 +208,7 @@ def test_nesting_has_a_limit_and_a_container_is_entered_once():
     with pytest.raises(calibrate.UsageError, match=f"over {DEEPEST} deep"):
         handle_of([shared])
     assert recognise([shared]) is None
-    assert not is_on_device([shared])
+    assert not may_be_queued([shared])
     circle = [finished()]
     circle.append(circle)
     assert handle_of(circle).done()
@@ -219,10 +219,10 @@ def test_nesting_has_a_limit_and_a_container_is_entered_once():
 )
 def test_an_ordinary_value_is_no_handle_and_on_no_device(value):
     assert recognise(value) is None
-    assert not is_on_device(value)
+    assert not may_be_queued(value)
 
 
-@pytest.mark.parametrize("ask", [recognise, is_on_device])
+@pytest.mark.parametrize("ask", [recognise, may_be_queued])
 def test_an_endless_list_is_not_walked(ask):
     class Endless(list):
         def __iter__(self):
@@ -233,7 +233,7 @@ def test_an_endless_list_is_not_walked(ask):
 
 def test_arrays_on_a_device_are_told_from_those_on_the_host(jax):
     torch = pytest.importorskip("torch")
-    assert is_on_device(jax.numpy.ones(1))
-    assert is_on_device({"a": list(range(999)), "b": (torch.empty(1, device="meta"),)})
-    assert not is_on_device([torch.ones(1)])
+    assert may_be_queued(jax.numpy.ones(1))
+    assert may_be_queued({"a": list(range(999)), "b": (torch.empty(1, device="meta"),)})
+    assert not may_be_queued([torch.ones(1)])
     assert recognise([torch.ones(1)]) is None

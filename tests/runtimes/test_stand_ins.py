@@ -11,7 +11,7 @@ import pytest
 
 from calibrate import UsageError, successors
 from calibrate._device import cards
-from calibrate._runtimes import adapt, is_on_device, products
+from calibrate._runtimes import adapt, may_be_queued, products
 
 NO_UUID = "00000000-0000-0000-0000-000000000000"
 
@@ -186,7 +186,7 @@ def test_a_faulting_cupy_kernel_ends_and_raises(cupy, kind):
 
 
 def test_a_cupy_array_is_on_a_device(cupy):
-    assert is_on_device([cupy.ndarray()])
+    assert may_be_queued([cupy.ndarray()])
 
 
 def test_one_card_has_one_name_under_every_framework(torch, cupy, monkeypatch):

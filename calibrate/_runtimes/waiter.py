@@ -1,0 +1,53 @@
+"""A handle for work that can only be waited for. A thread of ours waits, and tells of the end."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import suppress
+
+from calibrate._device.identity import Hardware
+from calibrate._model.errors import UsageError
+from calibrate._process.patches import unseen_by_loop_guards
+from calibrate._runtimes.handle import Handle, in_background
+
+_HEAD_START = 0.0005  # seconds
+
+
+def of_wait(wait: Callable[[], object], hardware: Callable[[], Hardware] = Hardware) -> Handle:
+    if inspect.iscoroutinefunction(wait):
+        raise UsageError(
+            "A wait that must be awaited cannot run in a thread. Give done= too, or let the handle"
+            " be a task that awaits it."
+        )
+    waiter = _Waiter(wait)
+    return Handle(
+        lambda: waiter.future.done(),
+        lambda: waiter.future.result(),
+        block=waiter.block,
+        hardware=hardware,
+        vouched=False,
+        has_waiter=True,
+    )
+
+
+class _Waiter:
+    def __init__(self, wait: Callable[[], object]) -> None:
+        self._wait = wait
+        self._future: futures.Future[object] | None = None
+
+    @property
+    def future(self) -> futures.Future[object]:
+        """The thread starts when it is first needed, so never between two launches."""
+        if not self._future:
+            with unseen_by_loop_guards():
+                self._future = in_background(self._wait)
+                # Finished work must not seem pending. And a wait that keeps the GIL must take it
+                # now, where that is noticed, and not in the read, which would get the blame.
+                self.block(_HEAD_START)
+        return self._future
+
+    def block(self, seconds: float) -> None:
+        with suppress(futures.TimeoutError):
+            self.future.exception(seconds)
