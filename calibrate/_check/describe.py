@@ -85,6 +85,8 @@ def describe(context: Context, experiment: Experiment, decision: Decision | None
             for rung in rungs
         ],
         "clean_reads": sum(getattr(each.seen, "reads", 0) or 1 for each in evidence.tally.run),
+        "trials": evidence.turns,
+        "launches": evidence.launches,
         "elapsed_ns": round(context.elapsed_ns),
         "profile": "off" if options.cache is False else context.profile,
         "device": context.devices[0] if context.devices else None,

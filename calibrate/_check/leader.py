@@ -28,6 +28,8 @@ from calibrate._support.text import rank_list
 
 _LOCK_SECONDS = 300  # eight workers' checks can queue in this, and a stuck one is outwaited
 _WORST_FIRST = (verdicts.WRONG_RESULT, verdicts.HUNG, CALIBRATION_FAILURE)
+# These failures are the host's or the budget's, and say nothing against a profile.
+_NOT_THE_PROFILES = ("trial-limit", "time-limit", "too-noisy", "host-contention")
 
 
 class Leader:
@@ -158,9 +160,13 @@ class Leader:
     def _update_profile(self, report: dict[str, Any]) -> None:
         if self._slot is None:
             return
-        if report["verdict"] == CALIBRATION_FAILURE and self._experiment.profile:
+        stored, verdict = self._experiment.profile, report["verdict"]
+        if verdict == CALIBRATION_FAILURE and stored and report["cause"] not in _NOT_THE_PROFILES:
             self._slot.drop()
-        decided = report["verdict"] in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
-        is_news = decided and report["profile"] != "hit"
-        if is_news and (calibration := self._calibration()):
-            self._slot.save(calibration)
+        decided = verdict in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
+        if not (decided and (found := self._calibration())):
+            return
+        if stored and verdict == verdicts.CALIBRATED:  # it has looked for no fault
+            found = replace(found, fault=stored.fault, long_enough_ns=stored.long_enough_ns)
+        if not stored or report["profile"] == "stale" or fit.has_news(found, stored):
+            self._slot.save(found)

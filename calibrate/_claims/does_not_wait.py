@@ -107,6 +107,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     position = placement.next_position(evidence, aim.slow, is_bet=aim.is_bet)
     if aim.is_rung:
         position = placement.EARLY if evidence.trials[0].seen.typical_ns else placement.WELL_IN
+    position = position if aim.position is None else aim.position
     return reads.placed(evidence, subject, position, max(negligible, subject.tolerance_ns))
 
 

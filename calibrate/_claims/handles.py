@@ -51,7 +51,7 @@ def _confirmed(
     if cost_of(seen) <= allowed:
         return None
     if any(cost_of(slowest(each)) <= allowed for each in latest):
-        return request._replace(chance=0.0)
+        return request._replace(chance=0.0, both_ways=False)
     return explain(claim.words.work, seen, allowed)
 
 

@@ -57,6 +57,8 @@ def _with_a_lead(evidence: Evidence, request: Request, aim: Aim) -> Request:
     is_still_slow = any(each.standing == SLOW for each in evidence.subjects[-2:])
     if aim.slow and (aim.is_bet or is_still_slow):
         share = aim.slow.request.position
+    elif aim.position is not None:
+        share = min(aim.position, max(_LEADS))
     window = evidence.limits.injected_ns(request.size)
     spare = window - request.own_ns - ROOM**2 * max(request.tolerance_ns, window / 10)
     lead = max(_AT_ONCE_NS, round(min(share * window, spare)))

@@ -61,7 +61,9 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
         return idle
     position = placement.next_position(evidence, aim.slow, is_bet=aim.is_bet)
     is_due = len(evidence.subjects) % _AT_LAUNCH_EVERY == 0
-    if aim.is_rung:  # it must have the whole window to wait for
+    if aim.position is not None:
+        position = aim.position
+    elif aim.is_rung:  # it must have the whole window to wait for
         position = placement.EARLY
     elif aim.slow.request.position < 0 if aim.slow else is_due:
         position = placement.AT_LAUNCH

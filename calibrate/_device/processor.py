@@ -61,14 +61,14 @@ def usable_cores() -> int:
 
 @cache  # a dozen files, which would be a twentieth of a quick check
 def _quotas(root: str) -> list[int]:
-    return list(filter(None, map(quota_in, _cgroups(root))))
+    return list(filter(None, map(_quota_in, _cgroups(root))))
 
 
 def assigned_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def quota_in(cgroup: str) -> int | None:
+def _quota_in(cgroup: str) -> int | None:
     """In whole cores. Version 2 has one file, and version 1 two."""
     text = read_text(f"{cgroup}/cpu.max") or " ".join(
         read_text(f"{cgroup}/cpu.cfs_{name}_us").strip() for name in ("quota", "period")

@@ -14,10 +14,10 @@ from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._engine.suspicion import CLEARLY, FAR, Suspicion, above_the_controls, least_bar
 from calibrate._model.request import DIAGNOSIS, EVIDENCE, Request
 
-# The chance of the subject. These convict on 2, 3, 6 and 11 held ones.
-_IF_CONTROLS_ARE_FREE, _IF_CHEAP, _USUAL, _IF_DEAR = 1 / 34, 1 / 11, 0.3, 0.5
+# The chance of the subject. These convict on 2, 4, 6 and 11 held ones.
+_IF_CONTROLS_ARE_FREE, _IF_CHEAP, _USUAL, _EVEN = 1 / 34, 1 / 6, 0.3, 0.5
 _FREE, _CHEAP = 1 / 200, 1 / 8  # of the subject's time
-_TRIALS_FOR_CHEAP_CONTROLS = 100  # about 33 are needed, but running out would lose the verdict
+_TRIALS_TO_SPARE = 60  # those bets take about 24, but twice as many with a little bad luck
 
 # Where no window can lift the delay over the innocent bar.
 _SAMPLES = 48
@@ -34,11 +34,13 @@ def bet(
     drawn: Request | None,
     *,
     can_grow: bool,
+    was_found_before: bool,
 ) -> list[Request]:
     """The next trials, if a bet could be won. `drawn` is a subject that the coin has chosen."""
     slowest, noise = suspicion.slowest, above_the_controls(evidence)
     # One slow trial may be a stall, unless it is longer than any trial was meant to be.
-    if len(evidence.slow) < 2 and suspicion.delay_ns <= evidence.limits.max_window_ns:
+    is_gross = suspicion.delay_ns > evidence.limits.max_window_ns
+    if len(evidence.slow) < 2 and not (is_gross or was_found_before):
         return []
     bar = _bar(claim, evidence, suspicion, noise, can_grow=can_grow)
     is_a_fault = claim.fixed_cost is FixedCost.A_FAULT
@@ -64,8 +66,13 @@ def bet(
         return _with_stand_ins(evidence, subject, controls, chance, drawn if is_calm else None)
     if not is_calm:
         return controls
-    is_subject = evidence.dice("coin").random() < chance
-    return [each._replace(chance=chance) for each in ([subject] if is_subject else controls)]
+    # Even odds, both ways, convict a steady fault in 11 trials however the coin falls. But each
+    # subject that is not held then loses, and a flip must lead to exactly one trial.
+    is_pressed = evidence.limits.max_trials - evidence.turns < _TRIALS_TO_SPARE
+    both_ways = is_pressed and len(controls) == 1 and _is_steady(evidence, suspicion)
+    chance = _EVEN if both_ways else chance
+    chosen = [subject] if evidence.dice("coin").random() < chance else controls
+    return [each._replace(chance=chance, both_ways=both_ways) for each in chosen]
 
 
 def _with_stand_ins(
@@ -146,13 +153,10 @@ def _chance(evidence: Evidence, suspicion: Suspicion, controls: list[Request]) -
     slowest = suspicion.slowest
     cost = sum(_expected_ns(evidence, each) for each in controls) / slowest.seen.span_ns
     if cost > 1 or any(each.is_held for each in evidence.compared_controls(RECENT)):
-        return _IF_DEAR
-    is_steady = _is_steady(evidence, suspicion)
-    takes_turns = not controls[0].is_stand_in
-    trials_left = evidence.limits.max_trials - evidence.turns
-    if not is_steady or cost > _CHEAP or (takes_turns and trials_left < _TRIALS_FOR_CHEAP_CONTROLS):
+        return _EVEN
+    if cost > _CHEAP or not _is_steady(evidence, suspicion):
         return _USUAL
-    return _IF_CHEAP if takes_turns or cost > _FREE else _IF_CONTROLS_ARE_FREE
+    return _IF_CONTROLS_ARE_FREE if controls[0].is_stand_in and cost <= _FREE else _IF_CHEAP
 
 
 def _expected_ns(evidence: Evidence, control: Request) -> float:

@@ -54,6 +54,7 @@ class Aim(NamedTuple):
     slow: Judged | None = None  # the slow trial that it follows up
     is_bet: bool = False
     is_rung: bool = False  # it may be the only trial at its dose
+    position: float | None = None  # where an earlier run found a fault
 
 
 @dataclass(frozen=True)

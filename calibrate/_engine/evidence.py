@@ -36,6 +36,7 @@ class Evidence:
         self.levels: dict[Size, Level] = {limits.smallest: self.smallest}
         self.trials: list[Judged] = []
         self.turns = 0  # of the user's loop; a stand-in takes none
+        self.launches = 0  # of the user's work; a trial of activities makes several
         self.subjects: list[Judged] = []
         self.controls: list[Judged] = []
         self.diagnoses: list[Judged] = []
@@ -47,6 +48,7 @@ class Evidence:
     def add(self, trial: Judged) -> None:
         self.trials.append(trial)
         self.turns += not trial.request.is_stand_in
+        self.launches += 0 if trial.request.is_stand_in else trial.seen.launches
         self.tally.add(trial)
         if trial.request.phase == DIAGNOSIS:
             self.diagnoses.append(trial)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from calibrate._engine import ladder
+from calibrate._engine import ladder, last_fault
 from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import OUTVOTE_A_STALL
@@ -36,7 +36,19 @@ def calibration(claim: Claim, evidence: Evidence) -> Calibration | None:
         size = ladder.longest_setting(evidence, bounds)
     idle, latency = evidence.idle_latency_ns, latency_of(evidence, passed=True)
     windows = levels[size].window_ns, evidence.smallest.window_ns
-    return Calibration(size, *windows, idle, latency or idle, *line(evidence))
+    found = _long_enough_ns(evidence), last_fault.found_in(evidence)
+    return Calibration(size, *windows, idle, latency or idle, *line(evidence), *found)
+
+
+def _long_enough_ns(evidence: Evidence) -> float | None:
+    """By the delays that were seen, and not by the window that was used, so that it can shrink."""
+    if not (evidence.slow and evidence.tally.acquits):
+        return None
+    return evidence.limits.dwarfing * max(each.figures.net_ns for each in evidence.tally.run)
+
+
+def has_news(now: Calibration, stored: Calibration) -> bool:
+    return (now.fault, now.long_enough_ns) != (stored.fault, stored.long_enough_ns)
 
 
 def latency_of(evidence: Evidence, *, passed: bool) -> float | None:

@@ -9,6 +9,9 @@ would be held with chance s, and the control with chance c. On average the stake
 So where s <= c the game is fair at best. By Ville's inequality, such a game multiplies its stake
 by 1,000 at most one time in 1,000, however long it goes on.
 
+With few trials left, the planner may bet *both ways*: also that a trial which is not held is a
+control. That adds (s - c) (p - 0.05) to the average, so the game is still fair at best.
+
 **A pass** takes a run of clean windows. If one window in four is slow, a run of n is clean with
 chance 0.75 ** n, which is 0.32% for 20. Each run that is broken makes the next one longer, by so
 much that the chances of all runs together stay under 0.42%. It must also climb the `ladder`.
@@ -29,7 +32,7 @@ PLANTED_SEEN, PLANTED_MISSED = "planted-seen", "planted-missed"
 
 ROOM = 1.25  # times the tolerance: a trial is clean only where a fault had this long to show in
 CONVICTING_STAKE = 1000
-_ON_THE_SUBJECT = 0.95  # of the stake; the rest is kept, so that one held control is not the end
+_ON_THE_RIGHT_SIDE = 0.95  # of the stake; the rest is kept, so that one surprise is not the end
 
 _WORSE = {CLEAN: 0, VOID: 1, SLOW: 2}  # among ranks, the worst prevails
 
@@ -118,9 +121,10 @@ def _why_it_cannot_count(request: Request, each_rank: tuple[Figures, ...], *, is
     return "" if request.tolerance_ns else "not-judged"
 
 
-def payoff(chance: float, *, is_control: bool) -> float:
-    """What a held trial multiplies the stake by."""
-    return (1 - _ON_THE_SUBJECT) / (1 - chance) if is_control else _ON_THE_SUBJECT / chance
+def payoff(chance: float, *, is_control: bool, is_held: bool = True) -> float:
+    """What a trial multiplies the stake by. One that is not held must have been bet both ways."""
+    share = _ON_THE_RIGHT_SIDE if is_held != is_control else 1 - _ON_THE_RIGHT_SIDE
+    return share / (1 - chance if is_control else chance)
 
 
 @dataclass
@@ -129,13 +133,16 @@ class Tally:
 
     trials: int  # the clean windows that a first run needs
     stake: float = 1.0
+    wins: int = 0  # held subjects
     run: list[Judged] = field(default_factory=list)  # the clean subjects since the last slow one
     attempt: int = 1  # which run this is
 
     def add(self, trial: Judged) -> None:
         request = trial.request
-        if request.chance and trial.is_held:
-            self.stake *= payoff(request.chance, is_control=request.phase == CONTROL)
+        if request.chance and (trial.is_held or request.both_ways):
+            is_control = request.phase == CONTROL
+            self.stake *= payoff(request.chance, is_control=is_control, is_held=trial.is_held)
+            self.wins += trial.is_held and not is_control
         if trial.standing == SLOW:
             # Consecutive slow trials count as one restart.
             self.attempt += bool(self.run) or self.attempt == 1
@@ -150,7 +157,8 @@ class Tally:
 
     @property
     def convicts(self) -> bool:
-        return self.stake >= CONVICTING_STAKE
+        """Both ways, controls alone could raise the stake, and they show no fault."""
+        return self.stake >= CONVICTING_STAKE and self.wins > 1
 
     @property
     def acquits(self) -> bool:

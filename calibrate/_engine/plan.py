@@ -1,10 +1,10 @@
-"""Chooses the next trials. A profile may shorten the way to a window, but never picks one."""
+"""Chooses the next trials. A profile says where to look, and never what is found there."""
 
 from __future__ import annotations
 
 import math
 
-from calibrate._engine import betting, ladder, search, sizing
+from calibrate._engine import betting, ladder, last_fault, search, sizing
 from calibrate._engine.claim import Aim, Claim, Dose, FixedCost
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import HIDDEN, LONGEST_QUEUEING_NS
@@ -41,6 +41,7 @@ def plan(
         or planner.second_look()
         or planner.search()
         or planner.follow_up()
+        or planner.last_fault()
         or planner.rung()
         or planner.run()
     ]
@@ -54,6 +55,11 @@ class _Planner:
         deciding = deciding_window(claim, evidence, self.suspicion)
         may_stretch = claim.fixed_cost is FixedCost.TOLERATED
         self.bounds = ladder.bounds_of(claim, evidence, deciding * may_stretch)
+        self.fault = None if self.limits.calibrate_only else profile and profile.fault
+        if profile and profile.long_enough_ns:
+            affordable = self.limits.time_limit_ns / 4 / evidence.tally.needed
+            known = min(profile.long_enough_ns, affordable, self.bounds.top_ns)
+            deciding = deciding_window(claim, evidence, self.suspicion, known)
         self.wanted_ns = max(self.bounds.least_ns, deciding, 2 * _void_window(evidence))
 
     def warm_up(self) -> Request | None:
@@ -74,13 +80,22 @@ class _Planner:
             and len(slow.size) == 1
             and slow.size < self.bounds.largest
         )
-        return betting.bet(self.claim, self.evidence, self.suspicion, drawn, can_grow=can_grow)
+        known = bool(self.fault and self.fault.size == slow.size)
+        return betting.bet(
+            self.claim,
+            self.evidence,
+            self.suspicion,
+            drawn,
+            can_grow=can_grow,
+            was_found_before=known,
+        )
 
     def baseline(self) -> Request | None:
         """Time the smallest size, and for longer if its trials disagree."""
         level = self.evidence.smallest
         needed = OUTVOTE_A_STALL if self.limits.sized or self.limits.gated else 1
-        if len(level.trials) >= needed and not agrees(min(level.spans), max(level.spans)):
+        is_uneven = len(level.trials) >= needed and not agrees(min(level.spans), max(level.spans))
+        if is_uneven and not (self.profile and len(level.trials) > needed):
             needed = RECENT if len(self.evidence.levels) == 1 and self.limits.sized else needed
         return self._pilot(None, BASELINE) if len(level.trials) < needed else None
 
@@ -114,11 +129,24 @@ class _Planner:
             return None
         return ladder.same_dose(self.claim, self.evidence, asked, Aim(slow))
 
+    def last_fault(self) -> Request | None:
+        evidence, fault = self.evidence, self.fault
+        if not (fault and (size := last_fault.next_size(evidence, self.bounds, fault))):
+            return None
+        if size != fault.size:
+            return self._pilot(size)
+        gate = min(max(fault.window_ns, self.bounds.least_ns), self.bounds.ceiling_ns)
+        aim = Aim(position=fault.position)
+        return ladder.subject_at(self.claim, evidence, size, aim, gate * self.limits.gated)
+
     def rung(self) -> Request | None:
         """The rungs come last in the run, when most is known of the work."""
         evidence, tally = self.evidence, self.evidence.tally
         bounds = ladder.bounds_of(self.claim, evidence)
-        if not (tally.run and (gap := ladder.lowest_gap(evidence, bounds))):
+        # The ladder's foot is the run's own window, wherever the last fault was.
+        retries = last_fault.most_tries(evidence, self.fault) if self.fault else 0
+        has_a_foot = len(tally.run) > retries
+        if not (has_a_foot and (gap := ladder.lowest_gap(evidence, bounds))):
             return None
         lower, upper = gap
         top = bounds.top_ns * evidence.dice("top", per_trial=False).uniform(*_TOP)

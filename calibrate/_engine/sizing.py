@@ -15,6 +15,7 @@ from calibrate._model.request import Size
 HEADROOM = 1.25  # over the wanted window, so that jitter does not cost it
 
 _LONGEST_STEP = 16  # as while the size has had no visible effect
+_LAST_STEP = 4
 _LEAST_STEP = 1.15  # a smaller one is not worth a trial
 
 
@@ -51,6 +52,19 @@ def size_for(
     is_next_safe = evidence.work_at((below + 1,)) <= bounds.too_long_ns
     chosen = max(below + is_next_safe, int(below * max(growth, _LEAST_STEP**0.5)))
     return (max(below, min(chosen, above)),)
+
+
+def step_to(evidence: Evidence, bounds: Bounds, target: int) -> Size | None:
+    """`target` if it is safe to run, or else a step towards it. None if it would run too long."""
+    below = max(size for size in evidence.works.sizes if size <= target)
+    if evidence.work_at((below,)) > bounds.too_long_ns:
+        return None
+    safe = int(below * _allowed_growth(evidence, bounds, below))
+    if target <= max(below, safe):
+        return (target,)
+    # A step that ends just short of it would take nearly as long, and tell no more.
+    step = min(safe, max(2 * below, target // _LAST_STEP))
+    return (step,) if step >= _LEAST_STEP * below else None
 
 
 def _allowed_growth(evidence: Evidence, bounds: Bounds, size: int) -> float:

@@ -55,8 +55,13 @@ def least_bar(slow: Judged, noise_ns: float) -> float:
     return max(slow.figures.innocent_ns, noise_ns)
 
 
-def deciding_window(claim: Claim, evidence: Evidence, suspicion: Suspicion | None) -> float:
-    """The shortest that would either dwarf the delay, or lift it over the bar if it follows."""
+def deciding_window(
+    claim: Claim, evidence: Evidence, suspicion: Suspicion | None, long_enough_ns: float = 0
+) -> float:
+    """The shortest that would either dwarf the delay, or lift it over the bar if it follows.
+
+    `long_enough_ns` is one that dwarfed this host's delays in an earlier run.
+    """
     if not suspicion or len(evidence.slow) < 2:
         return 0.0
     convicting = _convicting_window(evidence, suspicion)
@@ -67,7 +72,7 @@ def deciding_window(claim: Claim, evidence: Evidence, suspicion: Suspicion | Non
         return max(convicting, further) * any(latest[-1:])
     # A share just over the tolerance would otherwise creep up in many small steps.
     keeps_up = sum(latest) == OUTVOTE_A_STALL
-    return min(convicting, max(_dwarfing_window(evidence), further * keeps_up))
+    return min(convicting, max(_dwarfing_window(evidence), further * keeps_up, long_enough_ns))
 
 
 def _convicting_window(evidence: Evidence, suspicion: Suspicion) -> float:

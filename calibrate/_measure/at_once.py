@@ -69,6 +69,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     if timer.results is None:  # the caller is owed them, whatever the trial timed
         yield from timer.all()
     attempt.look_for_workers()
+    seen = replace(seen, launches=timer.launches)
     attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
     return timer.results or []
 

@@ -79,6 +79,7 @@ class Run:
 class RunTimer:
     def __init__(self, attempt: Attempt, functions: Sequence[Function]) -> None:
         self.results: list[Any] | None = None
+        self.launches = 0
         self._attempt, self._functions, self._habits = attempt, functions, attempt.setting.habits
         self._alone: dict[int, Run] = {}
         self._all_ns = 0
@@ -117,6 +118,7 @@ class RunTimer:
         stolen = attempt.setting.workers.stolen
         stolen_before, queued = stolen.by_core(), [queue.total_ns() for queue in self._queues]
         run, tasks = Run(indexes), []
+        self.launches += len(indexes)
         drain = attempt.drain_of(Handle(run.is_over.is_set, bool, block=run.is_over.wait))
         run.began = clock()
         for index in indexes:

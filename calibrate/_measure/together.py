@@ -49,6 +49,7 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
         first_ns=runs[FIRST].took_ns,
         second_ns=runs[SECOND].took_ns,
         both_ns=runs[BOTH].took_ns,
+        launches=timer.launches,
         alone_queued_ns=runs[FIRST].queued_ns + runs[SECOND].queued_ns,
     )
     attempt.look_for_workers()
@@ -57,12 +58,14 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
 
 class _Timer:
     def __init__(self, attempt: Attempt, adapt: Adapter) -> None:
+        self.launches = 0
         self._attempt, self._adapt = attempt, adapt
         self._queues = [attempt.queue, *attempt.setting.workers.queues()]
 
     def run(self, launchers: Sequence[Launcher], drains_last_first: bool) -> Pauses[_Run]:
         __tracebackhide__ = True
         attempt, drains = self._attempt, []
+        self.launches += len(launchers)
         stolen = attempt.setting.workers.stolen
         stolen_before, queued, began = stolen.by_core(), self._queued(), clock()
         for launch in launchers:

@@ -58,6 +58,16 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """Where a check was convicted."""
+
+    size: Size
+    window_ns: float
+    position: float  # of its lead, as in a request
+    tries: int  # that should show it again
+
+
+@dataclass(frozen=True)
 class Calibration:
     """The contents of a profile."""
 
@@ -68,3 +78,5 @@ class Calibration:
     read_latency_ns: float
     per_task_ns: float | None
     overhead_ns: float | None
+    long_enough_ns: float | None = None  # a window that dwarfed the host's delays, if it had any
+    fault: Fault | None = None  # the latest, until a check passes

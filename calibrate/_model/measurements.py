@@ -14,6 +14,7 @@ class Measurement:
     set_up_ns: int = 0  # from the trial's start until timing began; for a read, the launch too
     queued_ns: int | None = None  # of the suspect time, spent waiting for a core; None if unknown
     stolen_ns: int = 0  # in that time, the most that a hypervisor took from one core
+    launches: int = 1  # how often the user's work was set going
     done_ns: int = 0  # where a handle's functions are the user's: the first answer of `done`...
     wait_ns: int = 0  # ...and `wait`, once that was true
     has_waiter: bool = False  # `done` was answered by a thread of ours, which ran the user's wait

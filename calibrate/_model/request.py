@@ -51,6 +51,7 @@ class Request(NamedTuple):
 
     # The bet, if a coin chose between this trial and its counterpart.
     chance: float = 0.0  # that the coin would choose the subject
+    both_ways: bool = False  # it pays or loses even if it is not held
     bar_ns: int = 0  # a delay that reaches this is held
 
     @property

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Optional
 from msgspec import Meta, Struct, structs
 
 from calibrate._device.identity import digest, model_name
-from calibrate._model.limits import Calibration
+from calibrate._model.limits import Calibration, Fault
 from calibrate._support.files import BadFile, NewerFile, read_document
 from calibrate._support.shapes import Duration, conform
 
@@ -42,6 +42,13 @@ class _Check(Struct):
     largest: _Size
 
 
+class _Fault(Struct):
+    size: _Size
+    window_ns: Duration
+    position: Annotated[float, Meta(ge=-1, le=1)]
+    tries: Annotated[int, Meta(ge=1)]
+
+
 class _Figures(Struct):
     size: _Size
     window_ns: Duration
@@ -50,6 +57,8 @@ class _Figures(Struct):
     read_latency_ns: Duration
     per_task_ns: Optional[Duration]
     overhead_ns: Optional[Duration]
+    long_enough_ns: Optional[Duration] = None
+    fault: Optional[_Fault] = None
 
 
 class _Stored(Struct):
@@ -59,11 +68,12 @@ class _Stored(Struct):
     calibration: _Figures
 
     def __post_init__(self) -> None:
-        size, smallest, largest = self.calibration.size, self.check.smallest, self.check.largest
-        if not len(size) == len(smallest) == len(largest) or not all(
-            low <= value <= high for low, value, high in zip(smallest, size, largest)
-        ):
-            raise ValueError("its size is outside the check's range")
+        smallest, largest, fault = self.check.smallest, self.check.largest, self.calibration.fault
+        for size in (self.calibration.size, fault.size if fault else smallest):
+            if not len(size) == len(smallest) == len(largest) or not all(
+                low <= value <= high for low, value, high in zip(smallest, size, largest)
+            ):
+                raise ValueError("its size is outside the check's range")
 
 
 def _now() -> dict[str, str]:
@@ -88,6 +98,10 @@ class Profile:
     def document(self) -> dict[str, Any]:
         figures = asdict(self.calibration)
         rounded = {key: figures[key] and float(f"{figures[key]:.4g}") for key in _TIMES + _FITTED}
+        if long_enough := self.calibration.long_enough_ns:
+            rounded["long_enough_ns"] = round(long_enough)
+        if fault := self.calibration.fault:
+            rounded["fault"] = asdict(fault) | {"size": list(fault.size)}
         return {
             "format": FORMAT,
             "format_version": VERSION,
@@ -114,7 +128,9 @@ def relative_path(device: dict[str, Any], check: dict[str, Any], project: Option
 def read(path: Path) -> Profile:
     document = read_document(path, FORMAT, VERSION, _LARGEST_BYTES)
     stored = conform(document, _Stored)
-    calibration = Calibration(**structs.asdict(stored.calibration))
+    figures, fault = structs.asdict(stored.calibration), stored.calibration.fault
+    figures["fault"] = Fault(**structs.asdict(fault)) if fault else None
+    calibration = Calibration(**figures)
     # The device and the check are compared whole, so they keep the keys that we do not know.
     device, check, recorded = document["device"], document["check"], document.get("recorded", {})
     return Profile(device, stored.project, check, calibration, recorded)

@@ -9,7 +9,6 @@ from typing import Any
 
 import platformdirs
 
-from calibrate._device.former import former_identities
 from calibrate._model.limits import Calibration
 from calibrate._profiles import format
 from calibrate._support.files import BadFile, write_document
@@ -40,16 +39,14 @@ class Slot:
         self._device, self._project, self._check = device, project, check
         self._warned = False
         self._committed = committed
-        self._loaded: Path | None = None  # the cache's file that `load` found
-        self._cache: Path | None = None
+        self._path: Path | None = None
         try:
-            self._cache = cache or user_cache()
+            self._path = (cache or user_cache()) / format.relative_path(device, check, project)
         except OSError as error:
             self._warn(f"cannot cache profiles: {error}. Set CALIBRATE_CACHE to a folder.")
-        self._path = self._cached(device)
 
     def load(self) -> Calibration | None:
-        for device, path in self._places():
+        for path in self._places():
             try:
                 profile = format.read(path)
             except FileNotFoundError:
@@ -60,8 +57,7 @@ class Slot:
                 self._warn(f"ignoring the profile {path}: {error}.")
                 return None
             # The file's name is only a hash of these.
-            if (profile.device, profile.check) == (device, self._check):
-                self._loaded = path if path == self._cached(device) else None
+            if (profile.device, profile.check) == (self._device, self._check):
                 return profile.calibration
         return None
 
@@ -79,26 +75,16 @@ class Slot:
 
     def drop(self) -> None:
         """Delete the cache's file, unless a newer release wrote it. Never raises."""
-        for path in filter(None, {self._path, self._loaded}):
-            with suppress(OSError):
-                if not format.is_newer(path):
-                    path.unlink()
+        with suppress(OSError):
+            if self._path and not format.is_newer(self._path):
+                self._path.unlink()
 
-    def _cached(self, device: dict[str, Any]) -> Path | None:
-        return self._cache and self._cache / format.relative_path(
-            device, self._check, self._project
-        )
-
-    def _places(self) -> Iterator[tuple[dict[str, Any], Path]]:
-        for device in (self._device, *former_identities(self._device)):
-            if cached := self._cached(device):
-                yield device, cached
-            if self._committed:
-                for project in (None, self._project):
-                    yield (
-                        device,
-                        self._committed / format.relative_path(device, self._check, project),
-                    )
+    def _places(self) -> Iterator[Path]:
+        if self._path:
+            yield self._path
+        if self._committed:
+            for project in (None, self._project):
+                yield self._committed / format.relative_path(self._device, self._check, project)
 
     def _warn(self, message: str) -> None:
         if not self._warned:

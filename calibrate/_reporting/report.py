@@ -86,6 +86,11 @@ class Report:
         return self._figure("share")
 
     @property
+    def launches(self) -> int:
+        """How often the measured work was set going: once a trial, or more for activities."""
+        return int(self._data["launches"])
+
+    @property
     def profile(self) -> ProfileUse:
         """Whether a stored profile was found and still fitted: miss, hit, stale or off."""
         return cast(ProfileUse, self._data["profile"])

@@ -97,6 +97,8 @@ class _Check(Struct):
     deciding: list[int]
     observations: list[_Trial]
     window_ns: Optional[Figure] = None
+    trials: _Count = 0
+    launches: _Count = 0
     rungs: list[_Rung] = field(default_factory=list)
     limits: _Limits = field(default_factory=_Limits)
 

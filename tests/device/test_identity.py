@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from calibrate._device import cards, environment, identity, processor
-from calibrate._device.former import former_identities
 from calibrate._device.identity import Device, Hardware
 
 # A driver with two cards, of which the second has no UUID.
@@ -43,26 +42,24 @@ def test_an_arm_core_is_named_and_was_its_part_number(files, implementer, name):
         f"processor\t: 0\nCPU implementer\t: {implementer}\nCPU part\t: 0xd01\n"
     )
     assert detect()["host"]["cpu"] == name
-    assert [each["host"]["cpu"] for each in former_identities(detect())] == ["0xd01"]
 
 
 @pytest.mark.parametrize(
-    ("membership", "quotas", "cores", "formerly"),
+    ("membership", "quotas", "cores"),
     [
-        ("0::/", {"cpu.max": "150000 100000"}, 2, []),
-        ("0::/", {"cpu.max": "max 100000"}, 8, []),
-        ("0::/job/step", {"job/cpu.max": "300 100", "job/step/cpu.max": "max 100"}, 3, [8]),
-        ("3:cpu,cpuacct:/docker/1", {"cpu/cpu.cfs_quota_us": "400\n"}, 4, [8]),
-        ("3:cpu:/job", {"cpu/job/cpu.cfs_quota_us": "50\n", "cpu/cpu.cfs_quota_us": "-1"}, 1, [8]),
-        ("3:cpu:/\n2:cpuset:/job", {"cpu/job/cpu.cfs_quota_us": "50\n"}, 8, []),
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, 8),
+        ("0::/job/step", {"job/cpu.max": "300 100", "job/step/cpu.max": "max 100"}, 3),
+        ("3:cpu,cpuacct:/docker/1", {"cpu/cpu.cfs_quota_us": "400\n"}, 4),
+        ("3:cpu:/job", {"cpu/job/cpu.cfs_quota_us": "50\n", "cpu/cpu.cfs_quota_us": "-1"}, 1),
+        ("3:cpu:/\n2:cpuset:/job", {"cpu/job/cpu.cfs_quota_us": "50\n"}, 8),
     ],
 )
-def test_quotas_of_both_cgroup_versions(files, membership, quotas, cores, formerly):
+def test_quotas_of_both_cgroup_versions(files, membership, quotas, cores):
     files["/proc/self/cgroup"] = membership
     periods = {f"{group}/cpu.cfs_period_us": "100\n" for group in ("cpu", "cpu/job")}
     files |= {f"/sys/fs/cgroup/{name}": text for name, text in (quotas | periods).items()}
     assert detect()["host"]["cores"] == cores
-    assert [each["host"]["cores"] for each in former_identities(detect())] == formerly
 
 
 @pytest.mark.parametrize(
@@ -77,19 +74,9 @@ def test_quotas_of_both_cgroup_versions(files, membership, quotas, cores, former
         "TORCH_HCCL_BLOCKING_WAIT",
     ],
 )
-def test_a_variable_that_was_not_in_the_identity_is(monkeypatch, name):
-    without = detect()
+def test_a_variable_that_changes_timing_is_in_the_identity(monkeypatch, name):
     monkeypatch.setenv(name, "1")
     assert detect()["environment"] == {name: "1"}
-    assert former_identities(detect()) == [without]
-
-
-def test_ascend_ranks_were_known_without_cann_or_as_the_cpu(monkeypatch):
-    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "3")
-    card = detect(name="torch.npu")
-    assert former_identities(detect(name="torch.npu", cann="8")) == [card]
-    of_ranks = detect(name="torch.npu", cann="8", through="torch.distributed")
-    assert former_identities(of_ranks) == [card, detect()]
 
 
 def test_a_blocking_wait_is_not_said_to_remove_asynchrony(monkeypatch):

@@ -37,16 +37,6 @@ def test_a_profile_of_format_version_1_is_a_hit(simulated_host, tmp_path, kept_a
     assert Device().report(**{"cache": True, kept_as: folder}).profile == "hit"
 
 
-@pytest.mark.parametrize("kept_as", ["cache", "profiles"])
-def test_a_profile_is_found_under_its_former_identity(
-    simulated_host, tmp_path, monkeypatch, kept_as
-):
-    monkeypatch.setenv("PER_STREAM_QUEUE", "1")
-    monkeypatch.setattr(processor, "usable_cores", lambda: 1)
-    folder = shutil.copytree(FORMATS / f"{kept_as}-1", tmp_path / "stored")
-    assert Device().report(**{"cache": True, kept_as: folder}).profile == "hit"
-
-
 def slot_of_the_samples(tmp_path):
     cache, committed = (
         shutil.copytree(FORMATS / f"{name}-1", tmp_path / name) for name in ("cache", "profiles")
@@ -56,9 +46,7 @@ def slot_of_the_samples(tmp_path):
     return Slot(cache, committed, device, "sample", format.read(cached).check), cached
 
 
-@pytest.mark.parametrize("variable", ["UNRELATED", "PER_STREAM_QUEUE"])
-def test_dropping_deletes_only_the_caches_file(simulated_host, tmp_path, monkeypatch, variable):
-    monkeypatch.setenv(variable, "1")
+def test_dropping_deletes_only_the_caches_file(simulated_host, tmp_path):
     slot, cached = slot_of_the_samples(tmp_path)
     for _ in range(3):
         assert slot.load()
