@@ -14,7 +14,6 @@ from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._model.measurements import Measurement
-from calibrate._model.request import CONTROL
 from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.text import duration
@@ -44,7 +43,7 @@ def _confirmed(
 
     latest = evidence.trials[-OUTVOTE_A_STALL:]
     request, seen = latest[-1].request, slowest(latest[-1])
-    if not cost_of(seen) or request.phase == CONTROL:
+    if not cost_of(seen):
         return None
     own = median_low(cost_of(slowest(each)) for each in evidence.smallest.trials[:RECENT])
     allowed = 2 * own + max(_NOTICEABLE_NS, _GOOD_PART * request.window_ns)

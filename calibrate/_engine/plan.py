@@ -52,14 +52,11 @@ class _Planner:
         self.claim, self.evidence, self.profile = claim, evidence, profile
         self.limits = evidence.limits
         self.suspicion = None if self.limits.calibrate_only else suspicion_of(evidence)
-        deciding = deciding_window(claim, evidence, self.suspicion)
+        long_enough = (profile and profile.long_enough_ns) or 0
+        deciding = deciding_window(claim, evidence, self.suspicion, long_enough)
         may_stretch = claim.fixed_cost is FixedCost.TOLERATED
         self.bounds = ladder.bounds_of(claim, evidence, deciding * may_stretch)
         self.fault = None if self.limits.calibrate_only else profile and profile.fault
-        if profile and profile.long_enough_ns:
-            affordable = self.limits.time_limit_ns / 4 / evidence.tally.needed
-            known = min(profile.long_enough_ns, affordable, self.bounds.top_ns)
-            deciding = deciding_window(claim, evidence, self.suspicion, known)
         self.wanted_ns = max(self.bounds.least_ns, deciding, 2 * _void_window(evidence))
 
     def warm_up(self) -> Request | None:

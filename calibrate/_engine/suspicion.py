@@ -20,6 +20,7 @@ FAR = 2  # times as long: a window that tells something new
 _LATEST = 5  # slow trials, from which the delay is estimated
 _LATEST_CONTROLS = 10
 _OVER_THE_CONTROLS = 1.3  # a bar that the controls often reach could never convict
+_SPARE_TIME = 1 / 8  # of the time limit, for one run
 _SAME_WINDOW = 1.6  # windows within this factor tell much the same
 
 
@@ -72,7 +73,11 @@ def deciding_window(
         return max(convicting, further) * any(latest[-1:])
     # A share just over the tolerance would otherwise creep up in many small steps.
     keeps_up = sum(latest) == OUTVOTE_A_STALL
-    return min(convicting, max(_dwarfing_window(evidence), further * keeps_up, long_enough_ns))
+    # Each broken run costs many trials, so while time is plentiful the window goes well ahead.
+    ahead = max(further * (evidence.tally.attempt > 2), long_enough_ns)
+    affordable = _SPARE_TIME * evidence.limits.time_limit_ns / evidence.tally.needed
+    dwarfing = max(_dwarfing_window(evidence), further * keeps_up, min(ahead, affordable))
+    return min(convicting, dwarfing)
 
 
 def _convicting_window(evidence: Evidence, suspicion: Suspicion) -> float:

@@ -79,8 +79,8 @@ def details(data: Data) -> list[str]:
         lines.append(f"What to change: {data['advice']}")
     elif data["advice"]:
         lines.append(near_its_limit(data))
-    if data.get("launches", 0) > data.get("trials", 0):
-        lines.append(f"Its {data['trials']} trials made {data['launches']} launches.")
+    if (launches := data.get("launches", 0)) > (trials := data.get("trials", launches)):
+        lines.append(f"Its {trials} trials made {launches} launches.")
     lines += [line for note in data["notes"] for line in note.split("\n")]
     lines += [f"Ranks differ in {name}: {how}" for name, how in data["rank_settings"].items()]
     return lines

@@ -1,7 +1,6 @@
 """Runs a check on real threads and event loops."""
 
 import asyncio
-import ctypes
 import sys
 import time
 from contextlib import suppress
@@ -10,17 +9,10 @@ import pytest
 import trio
 
 import calibrate
+from tests.measure.gil import sleep_with_the_gil
 
 SIZE = (1, 1 << 20)
 NARROW = {"max_window": 0.4}  # where the range is not what is tested
-
-if sys.platform == "win32":
-
-    def sleep_with_the_gil(microseconds):
-        ctypes.PyDLL("kernel32").Sleep(microseconds // 1000)
-
-else:
-    sleep_with_the_gil = ctypes.PyDLL(None).usleep
 
 
 def nap(size):

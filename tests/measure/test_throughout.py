@@ -174,13 +174,20 @@ def test_a_slow_read_recorded_behind_a_gate_passes():
         trial.record(read_ns=took, pending_before=before, pending_after=after, remaining_ns=0)
 
 
-def test_a_value_still_on_a_device_warns_once_unless_it_was_waited_for(recwarn):
+def test_a_value_still_on_a_device_is_refused_unless_it_was_waited_for():
     full = pytest.importorskip("jax.numpy").full
+    meta = pytest.importorskip("torch").empty(1, device="meta")
+
+    def in_a_block(trial):
+        with trial.during(on_thread(trial.size)):
+            return full(4, trial.token)
+
+    def beside_one_that_is_known(trial):
+        return trial.throughout(on_thread(trial.size), lambda: [full(4, trial.token), meta])
+
     for trial in new_check(trials=2):
         trial.verify(trial.throughout(on_thread(trial.size), full, 4, trial.token))
-    assert not recwarn.list
-    for trial in new_check(trials=2):
-        with trial.during(on_thread(trial.size)):
-            pass
-        trial.verify(full(4, trial.token))
-    assert ["still on a device" in str(each.message) for each in recwarn] == [True]
+    for measure in (in_a_block, beside_one_that_is_known):
+        with pytest.raises(calibrate.UsageError, match="still on a device"):
+            for trial in new_check(trials=2):
+                trial.verify(measure(trial))

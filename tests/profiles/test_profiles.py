@@ -1,6 +1,7 @@
 import json
 import os
 import socket
+from contextlib import suppress
 
 import jsonschema
 import pytest
@@ -11,6 +12,8 @@ from tests.model import MS, Device, S
 from tests.suites import needs_posix
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+SCHEMA = json.loads((ROOT / "profiles" / "schema.json").read_text())
 
 
 def cached(model=None, **keywords):
@@ -60,6 +63,75 @@ def test_a_wait_above_some_size_gets_the_same_verdict_cold_and_warm(from_size, v
 def test_a_profile_that_led_to_a_calibration_failure_is_dropped(profile):
     assert cached(Device(launch_share=1)).cause == "launch-blocks"
     assert not profile.exists()
+
+
+@pytest.mark.parametrize("limit", [{"max_trials": 28}, {"time_limit": 0.05}])
+def test_a_profile_survives_a_check_that_ran_out(profile, limit):
+    before = profile.read_bytes()
+    assert cached(**limit).verdict == "calibration-failure"
+    assert profile.read_bytes() == before
+
+
+class InABand(Device):
+    band = (0, 1 << 24)
+
+    def answer(self, size, *arguments):
+        self.waits = self.band[0] <= size <= self.band[1]
+        return super().answer(size, *arguments)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fault_that_was_found_is_looked_for_until_it_is_mended(cache, seed):
+    found, narrow = cached(InABand(seed)).size, InABand(seed + 1)
+    narrow.band = (found, found)
+    assert cached(narrow, cache=False).verdict == "pass"
+    assert [cached(narrow).verdict, cached(narrow).size] == ["violation", found]
+    (path,) = cache.glob("*/*")
+    jsonschema.validate(json.loads(path.read_text()), SCHEMA)
+
+    mended = cached(Device(seed))
+    assert mended.verdict == "pass"
+    assert mended.to_dict()["rungs"][0]["window_ns"] < 20 * MS
+    assert format.read(path).calibration.fault is None
+
+
+def test_a_fault_is_looked_for_at_its_lead():
+    cold = cached(Device(waits=1, waits_from=0.5))
+    warm = cached(Device(1, waits=1, waits_from=0.5))
+    first = next(each for each in warm.observations if each.phase == "evidence")
+    assert (first.size, first.outcome) == (cold.size, "completed-across-read")
+
+
+def test_measuring_a_profile_again_keeps_its_fault(cache, monkeypatch):
+    found = cached(Device(waits=1)).size
+    monkeypatch.setenv("CALIBRATE_ONLY", "1")
+    with suppress(pytest.skip.Exception):
+        cached(Device(read=3 * MS))
+    (path,) = cache.glob("*/*")
+    assert format.read(path).calibration.fault.size == (found,)
+
+
+@pytest.mark.parametrize("device", [{"per_task": 2 * MS}, {"power": 3}, {"per_task": 1}])
+@pytest.mark.parametrize("trials", [1, 2, 20])
+def test_the_way_back_to_a_fault_is_safe_on_work_that_has_changed(device, trials):
+    cached(Device(waits=1))
+    changed = Device(**device)
+    assert cached(changed, trials=trials).verdict == "pass"
+    assert changed.longest < 1.1 * S
+
+
+def test_a_profile_saves_trials_on_a_host_that_delays_every_read():
+    def trials(seed):
+        return len(
+            cached(Device(seed, contention=5 * MS, stalls=0.05, jitter=0.3), name=name).observations
+        )
+
+    cold = warm = 0
+    for seed in range(20):
+        name = f"host {seed}"
+        cold += trials(seed)
+        warm += trials(seed + 100)
+    assert warm < 0.9 * cold
 
 
 @pytest.mark.parametrize("change", [{"per_task": 2 * MS}, {"per_task": 20}, {"read": 3 * MS}])
@@ -211,9 +283,8 @@ def test_no_name_reaches_outside_the_folder(tmp_path, name):
 
 
 def test_written_and_committed_profiles_follow_the_schema(profile):
-    schema = json.loads((ROOT / "profiles" / "schema.json").read_text())
     committed = list((ROOT / "profiles").glob("*/*.json"))
     assert committed
     for path in [profile, *committed]:
-        jsonschema.validate(json.loads(path.read_text()), schema)
+        jsonschema.validate(json.loads(path.read_text()), SCHEMA)
         assert format.read(path).document() == json.loads(path.read_text())

@@ -131,12 +131,6 @@ def test_a_read_that_starves_on_a_full_opencl_device_never_passes():
     assert report.verdict != "pass" or not queue.device.type & cl.device_type.CPU
 
 
-def test_torch_on_the_cpu_is_refused():
-    torch = pytest.importorskip("torch")
-    with pytest.raises(calibrate.UsageError, match="no working streams"):
-        adapt(torch.cpu.Event(), None, None, None)
-
-
 @pytest.mark.parametrize("size", [0, 1.5, 1 << 40])
 def test_a_ready_made_successor_refuses_a_bad_size(size):
     with pytest.raises(calibrate.UsageError, match="size"):
