@@ -24,6 +24,7 @@ BENCHMARKS = (
     "comparison",
     "rare_waits",
     "claims",
+    "accelerators",
     "bugs",
     "costs",
     "planning",

@@ -2,10 +2,12 @@ import json
 import os
 import socket
 from contextlib import suppress
+from dataclasses import replace
 
 import jsonschema
 import pytest
 
+from calibrate._check.surroundings import Surroundings
 from calibrate._profiles import format
 from tests.conftest import ROOT
 from tests.model import MS, Device, S
@@ -104,7 +106,8 @@ def test_a_fault_is_looked_for_at_its_lead():
 
 def test_measuring_a_profile_again_keeps_its_fault(cache, monkeypatch):
     found = cached(Device(waits=1)).size
-    monkeypatch.setenv("CALIBRATE_ONLY", "1")
+    measuring = replace(Surroundings.from_environment(), calibrate_only=True)
+    monkeypatch.setattr(Surroundings, "from_environment", lambda: measuring)
     with suppress(pytest.skip.Exception):
         cached(Device(read=3 * MS))
     (path,) = cache.glob("*/*")

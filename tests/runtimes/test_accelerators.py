@@ -3,7 +3,6 @@
 import pytest
 
 import calibrate
-from tests.measure.real_time import report_of
 from tests.runtimes import accelerators, device_claims
 
 ON_ANY_HOST = ("mlx", "wgpu")
@@ -17,6 +16,12 @@ CASES = [
     for needs_a_gpu in [name not in ON_ANY_HOST or (name, claim) in NOT_ON_A_CPU]
     if (name, claim) not in NEVER
 ]
+
+
+def report_of(claim, body):
+    from tests.measure import real_time  # it needs trio, which a GPU machine may lack
+
+    return real_time.report_of(claim, body)
 
 
 def accelerator(name):
