@@ -7,7 +7,7 @@ from typing import Any
 
 from calibrate._claims import ended_by_the_read, handles, placement
 from calibrate._claims.no_overlap import launch_does_the_work, why_no_overlap
-from calibrate._claims.read_costs import own_cost
+from calibrate._claims.read_costs import FOR_QUARTILES, own_cost
 from calibrate._engine.claim import Claim, Doubt, When
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.figures import HIDDEN, LONGEST_QUEUEING_NS, MISSED, SEEN
@@ -18,7 +18,6 @@ from calibrate._model.request import BASELINE, CALIBRATION, Request
 
 NO_OVERLAP = "no-overlap"
 
-_IDLE_BASELINE = 5  # reads, which is enough for quartiles
 _OVERHEADS_PER_WINDOW = 4  # late starts, late flags and queueing for a core hide in the overhead
 _MOST_JITTER = 0.2  # of the window, that is left unread because the work may end so much sooner
 
@@ -71,7 +70,7 @@ def well_over_the_overhead(evidence: Evidence) -> float:
 
 
 def _idle_cost_is_unknown(claim: Claim, evidence: Evidence) -> Request | None:
-    if len(evidence.smallest.idle) >= _IDLE_BASELINE:
+    if len(evidence.smallest.idle) >= FOR_QUARTILES:
         return None
     patience = ended_by_the_read.patience_ns(evidence)
     return Request(evidence.limits.smallest, BASELINE, idle=True, patience_ns=patience)
