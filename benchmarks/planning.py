@@ -17,7 +17,7 @@ from tests.hosts import Host
 from tests.model import Device
 from tests.subjects import SUBJECTS
 
-_HEADER = ("", "a pass", "with a profile", "a violation")
+_HEADER = ("", "a pass", "with a profile", "a violation", "with a profile")
 
 
 def cost(checks: list[Experiment]) -> str:
@@ -29,10 +29,13 @@ def row(name: str, seeds: int) -> list[str]:
     def check(seed: int, faulty: float = 0, **limits: object) -> Experiment:
         return SUBJECTS[name](Host(seed), seed, faulty, contention=0).check(replays=False, **limits)
 
-    cold = [check(seed) for seed in range(seeds)]
-    profiles = (calibration(each.claim, each.evidence) for each in cold)
-    warm = [check(seeds + seed, profile=each) for seed, each in enumerate(profiles)]
-    return [name, cost(cold), cost(warm), cost([check(seed, faulty=1) for seed in range(seeds)])]
+    def cold_and_warm(faulty: float) -> list[str]:
+        cold = [check(seed, faulty) for seed in range(seeds)]
+        profiles = (calibration(each.claim, each.evidence) for each in cold)
+        warm = [check(seeds + seed, faulty, profile=each) for seed, each in enumerate(profiles)]
+        return [cost(cold), cost(warm)]
+
+    return [name, *cold_and_warm(faulty=0), *cold_and_warm(faulty=1)]
 
 
 def cpu_per_trial(trials: int) -> str:

@@ -71,8 +71,8 @@ def test_a_future_that_is_never_marked_running():
 
 
 def test_an_unknown_handle_is_served_by_functions_and_the_error_shows_how():
-    with pytest.raises(calibrate.UsageError, match=r"(?s)Timer.*done=lambda.*wait=lambda"):
-        run(Timer)
+    with pytest.raises(calibrate.UsageError, match=r"(?s)object.*wait=lambda.*done=lambda"):
+        run(lambda size: object())
     assert run(Timer, functions={"done": Timer.finished, "wait": Timer.wait}).verdict == "pass"
 
 
