@@ -17,7 +17,8 @@ from typing import Any
 from benchmarks.tally import FAIL, PASS
 from calibrate import CalibrationError
 from calibrate._runtimes import adapt
-from calibrate._support.text import duration, table
+from calibrate._support.text import table
+from calibrate._support.times import duration
 from tests.runtimes.accelerators import KINDS, Missing, accelerator
 from tests.runtimes.device_claims import TRIALS, applies, check
 

@@ -29,7 +29,7 @@ from typing import Any
 import numpy as np
 
 import calibrate
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 
 
 def isal(check: calibrate.Check) -> None:

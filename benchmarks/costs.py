@@ -23,7 +23,7 @@ import pytest
 import calibrate
 from calibrate._reporting import results
 from calibrate._runtimes.host import work
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 from tests.model import Device
 
 

@@ -11,7 +11,8 @@ from statistics import median
 
 from calibrate._engine.experiment import Experiment
 from calibrate._engine.fit import calibration
-from calibrate._support.text import duration, table
+from calibrate._support.text import table
+from calibrate._support.times import duration
 from tests.engine.harness import decide
 from tests.hosts import Host
 from tests.model import Device

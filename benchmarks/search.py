@@ -16,7 +16,8 @@ from statistics import median
 from typing import Any
 
 import calibrate
-from calibrate._support.text import duration, table
+from calibrate._support.text import table
+from calibrate._support.times import duration
 from tests.model import KNOBS, US, Device, shapes
 
 BUDGET = 25

@@ -5,7 +5,7 @@ from __future__ import annotations
 from statistics import median
 from typing import NamedTuple
 
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 
 PASS, FAIL, UNDECIDED = "pass", "violation", "calibration-failure"
 HEADER = ("", "wrong passes", "wrong failures", "undecided", "correct code", "broken code")

@@ -7,21 +7,26 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from types import CodeType
 from typing import NoReturn
 
-from calibrate._check import hangs, rules, tokens
+from calibrate._check import rules, tokens
 from calibrate._check.leader import Leader
 from calibrate._check.surroundings import Surroundings
 from calibrate._check.trial import Trial
+from calibrate._check.turn import Turn
 from calibrate._claims import claim_named
 from calibrate._device import environment
 from calibrate._device.identity import Device, digest
 from calibrate._engine.experiment import Experiment
+from calibrate._hangs import aftermath
+from calibrate._hangs.loop_lines import loop_around
+from calibrate._hangs.watchdog import Watchdog
 from calibrate._measure import event_loops
+from calibrate._measure.accounts.runqueue import RunQueue
+from calibrate._measure.accounts.workers import Workers
 from calibrate._measure.attempt import Habits
-from calibrate._measure.runqueue import RunQueue
-from calibrate._measure.workers import Workers
 from calibrate._model.limits import OVERDUE
 from calibrate._model.options import Options
 from calibrate._model.request import Request
@@ -35,10 +40,8 @@ from calibrate._reporting.errors import Hung, raise_unless_passed
 from calibrate._reporting.report import Report
 from calibrate._runtimes.handle import in_background
 from calibrate._support import runner
-from calibrate._support.clock import clock
 from calibrate._support.text import printable
-from calibrate._watchdog.loop_lines import loop_around
-from calibrate._watchdog.watchdog import Watchdog
+from calibrate._support.times import clock
 
 
 class Conductor:
@@ -48,7 +51,7 @@ class Conductor:
         self.claim = claim_named(claim, self.limits)
         self.gate_alarm, self.sampler = Alarm(), Alarm()
         self.workers, self.habits = Workers(), Habits()
-        self.trial: Trial | None = None
+        self.turn: Turn | None = None
         self.token_start = 0
         self.time_left_ns = self.limits.time_limit_ns
         self.is_recorded = False  # by a probe, which does not tell us when its read begins
@@ -59,7 +62,7 @@ class Conductor:
             is_on=self._is_watched,
             error_for=lambda decision: Hung(self._report_of(decision)),
             release=lambda: in_background(self._open_gate),
-            die=lambda decision: hangs.die(self._report_of(decision), self._team.abort),
+            die=lambda decision: self._die(self._report_of(decision)),
             has_left=self._has_left,
         )
         self._leader = Leader(name, Experiment(self.claim, self.limits), options, around)
@@ -85,7 +88,7 @@ class Conductor:
 
     def trials(self) -> Iterator[Trial]:
         __tracebackhide__ = True
-        hangs.stop_lingering()
+        aftermath.stop_lingering()
         require_real_threads_and_sleeps()
         is_finalizing = sys.is_finalizing  # by then, an abandoned loop's modules are gone
         try:
@@ -96,13 +99,13 @@ class Conductor:
             while instruction.request:
                 number += 1
                 self._watch(instruction.request)
-                self.trial = Trial(self, instruction.request, number)
-                yield self.trial
+                self.turn = Turn(self, instruction.request, number)
+                yield Trial(self.turn)
                 if self._final:  # its error was caught inside the loop
                     break
                 if not (self._failure or self.watchdog.decision):
-                    self._require_the_protocol(self.trial)
-                instruction = self._settle(self.trial)
+                    self._require_the_protocol(self.turn)
+                instruction = self._settle(self.turn)
         except BaseException as error:
             if not is_finalizing():
                 self._leave(error)
@@ -123,8 +126,8 @@ class Conductor:
         """End the check in the middle of a trial."""
         __tracebackhide__ = True
         self._failure = self._failure or decision
-        if self.trial and not self._final:
-            self._settle(self.trial)
+        if self.turn and not self._final:
+            self._settle(self.turn)
         try:
             raise_unless_passed(self.report)
         except Exception as error:
@@ -135,10 +138,9 @@ class Conductor:
         """Remember it for the other ranks: the loop itself sees only that it was left."""
         self._error = self._error or printable(f"{type(error).__name__}: {error}", 200)
 
-    def _require_the_protocol(self, trial: Trial) -> None:
+    def _require_the_protocol(self, turn: Turn) -> None:
         __tracebackhide__ = True
-        if not trial._measurement:
-            raise trial._unmeasured()
+        turn.require_a_measurement()
         is_unused = self.limits.in_seconds and not self.has_given_seconds
         if is_unused and not rules.may_leave_seconds(self.claim, self.options):
             raise rules.seconds_unused(self.claim, "The loop never used trial.seconds.")
@@ -161,30 +163,30 @@ class Conductor:
         self.watchdog.watch(place, allowed)
 
     def _has_left(self, head: Line, now: Line) -> bool:
-        lines, trial = loop_around(self._loops_code, head.number), self.trial
+        lines, turn = loop_around(self._loops_code, head.number), self.turn
         if not lines:  # a trial taken with next() is over once it has been measured
-            return bool(trial and trial._reserved)
+            return bool(turn and turn.is_reserved)
         return now.number not in lines
 
-    def _settle(self, trial: Trial) -> Instruction:
+    def _settle(self, turn: Turn) -> Instruction:
         __tracebackhide__ = True
         self.watchdog.rest()
         self._failure = self._failure or self.watchdog.decision
-        outcome = Outcome(trial._measurement, clock() - trial._began, self._failure)
+        outcome = Outcome(turn.measurement, clock() - turn.began, self._failure)
         self._longest_trial_ns = max(self._longest_trial_ns, outcome.wall_ns)
         with unseen_by_loop_guards():
-            if trial._number == 1:
-                outcome = self._with_what_the_first_trial_shows(trial, outcome)
+            if turn.number == 1:
+                outcome = self._with_what_the_first_trial_shows(turn, outcome)
             instruction = self._team.agree(outcome, self._leader.instruct)
         self.time_left_ns = instruction.time_left_ns
         if instruction.report:
             self._end(Report(instruction.report, self._team.rank))
         return instruction
 
-    def _with_what_the_first_trial_shows(self, trial: Trial, outcome: Outcome) -> Outcome:
+    def _with_what_the_first_trial_shows(self, turn: Turn, outcome: Outcome) -> Outcome:
         is_optional = rules.may_leave_seconds(self.claim, self.options)
         return outcome._replace(
-            device=Device.detect(trial._hardware(), self.options.device),
+            device=Device.detect(turn.hardware(), self.options.device),
             blocking_variables=environment.blocking_variables(),
             has_a_dose=self.has_given_seconds or not is_optional,
             fans_out=self.first_measurement == "call",
@@ -192,8 +194,8 @@ class Conductor:
 
     def _leave(self, error: BaseException) -> None:
         self.watchdog.rest()
-        if self.watchdog.decision and self.trial and not self._final:
-            self._settle(self.trial)
+        if self.watchdog.decision and self.turn and not self._final:
+            self._settle(self.turn)
         self._end_trial()
         if not self._final:
             if not isinstance(error, GeneratorExit):
@@ -214,12 +216,12 @@ class Conductor:
 
     def _end_trial(self) -> None:
         self._open_gate()
-        self.trial = None
+        self.turn = None
 
     def _open_gate(self) -> None:
-        if (trial := self.trial) and trial._gate:
+        if (turn := self.turn) and turn.gate:
             with suppress(Exception):
-                trial._gate.open()
+                turn.gate.open()
 
     def _close_queues(self) -> None:
         while self._queues:
@@ -233,5 +235,9 @@ class Conductor:
             parts.callback(self.habits.crew.close)
             for part in (self._team, self._leader, self.gate_alarm, self.sampler, self.watchdog):
                 parts.callback(part.close)
-        if self.watchdog.decision and self._final:
-            hangs.linger(self._final, self.limits.time_limit_ns, self._team.abort)
+        if self.watchdog.decision and (report := self._final):
+            error, die = partial(Hung, report), partial(self._die, report)
+            aftermath.linger(error, die, self.limits.time_limit_ns)
+
+    def _die(self, report: Report) -> NoReturn:
+        aftermath.die(report._data, report._rank, str(report), self._team.abort)

@@ -18,9 +18,9 @@ from calibrate._engine.experiment import Experiment
 from calibrate._engine.judge import Judged
 from calibrate._engine.summaries import share
 from calibrate._model.options import Options
-from calibrate._model.units import MS
 from calibrate._model.verdicts import INCOMPLETE, PASS, VIOLATION, Decision
 from calibrate._reporting.replay import stored_interruption, stored_trial
+from calibrate._support.times import MS
 
 FORMAT_VERSION = 1
 

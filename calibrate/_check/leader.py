@@ -18,13 +18,12 @@ from calibrate._engine.experiment import Experiment
 from calibrate._model import verdicts
 from calibrate._model.limits import Calibration
 from calibrate._model.options import Options, folder_or
-from calibrate._model.units import S
 from calibrate._model.verdicts import CALIBRATION_FAILURE, Decision
 from calibrate._profiles.store import Slot
 from calibrate._ranks.messages import Instruction, Outcome
-from calibrate._support.clock import clock
 from calibrate._support.progress import Progress
 from calibrate._support.text import rank_list
+from calibrate._support.times import S, clock
 
 _LOCK_SECONDS = 300  # eight workers' checks can queue in this, and a stuck one is outwaited
 _WORST_FIRST = (verdicts.WRONG_RESULT, verdicts.HUNG, CALIBRATION_FAILURE)

@@ -8,8 +8,8 @@ from typing import Any, Optional
 from typing_extensions import Unpack
 
 from calibrate._check.check import Check
-from calibrate._check.loop_trial import LoopTrial
 from calibrate._check.surroundings import Surroundings
+from calibrate._check.trial import LoopTrial
 from calibrate._model.options import AllKeywords, BoundedKeywords, CommonKeywords, Keywords
 
 

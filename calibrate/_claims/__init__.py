@@ -1,17 +1,22 @@
-"""The claims. Each is a `Claim`: a row of data, four functions, and a list of doubts."""
+"""The claims. Each is a `Claim`: a row of data, four functions, and a list of doubts.
+
+A folder holds the claims that share an instrument, and that instrument. Each claim's file has its
+name. docs/development.md has the steps for adding one.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from calibrate._claims.at_once import RUNS_CONCURRENTLY
-from calibrate._claims.does_not_spin import DOES_NOT_SPIN
-from calibrate._claims.does_not_wait import DOES_NOT_WAIT
-from calibrate._claims.gaps import DOES_NOT_BLOCK_LOOP, RELEASES_GIL
-from calibrate._claims.is_prompt import IS_PROMPT
-from calibrate._claims.returns_early import RETURNS_EARLY
-from calibrate._claims.times_out import TIMES_OUT
-from calibrate._claims.waits import WAITS
+from calibrate._claims.activities.runs_concurrently import RUNS_CONCURRENTLY
+from calibrate._claims.heartbeats.does_not_block_loop import DOES_NOT_BLOCK_LOOP
+from calibrate._claims.heartbeats.releases_gil import RELEASES_GIL
+from calibrate._claims.launches.returns_early import RETURNS_EARLY
+from calibrate._claims.reads.does_not_wait import DOES_NOT_WAIT
+from calibrate._claims.reads.waits import WAITS
+from calibrate._claims.timed_calls.does_not_spin import DOES_NOT_SPIN
+from calibrate._claims.timed_calls.is_prompt import IS_PROMPT
+from calibrate._claims.timed_calls.times_out import TIMES_OUT
 from calibrate._engine.claim import Claim
 from calibrate._model.limits import Limits
 

@@ -21,7 +21,8 @@ from calibrate._profiles import format
 from calibrate._profiles.format import Profile
 from calibrate._profiles.store import user_cache
 from calibrate._support.files import BadFile, write_document
-from calibrate._support.text import duration, printable, table
+from calibrate._support.text import printable, table
+from calibrate._support.times import duration
 
 _OURS = re.compile(r"[a-z0-9-]+-[0-9a-f]{12}(\.json)?")
 

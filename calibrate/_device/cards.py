@@ -1,4 +1,4 @@
-"""Names for the cards in a host. A card's name is its lock's, so frameworks must agree on it."""
+"""The host's cards and their driver. A card's name is its lock's, so frameworks must share it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,12 @@ _DRIVERS = {
     "libcuda": ("cuDeviceGet", "cuDeviceGetUuid_v2"),
     "libamdhip64": ("hipDeviceGet", "hipDeviceGetUuid"),
 }
+_VERSION_FILES = (
+    "/sys/module/nvidia/version",
+    "/proc/driver/nvidia/version",
+    "/sys/module/amdgpu/version",
+    "/usr/local/Ascend/driver/version.info",
+)
 
 
 def of_gpu(ordinal: int) -> str:
@@ -44,3 +50,11 @@ def _ask(driver: ctypes.CDLL, get_device: str, get_uuid: str, ordinal: int) -> s
     if not hasattr(driver, get_uuid) or driver[get_device](ctypes.byref(device), ordinal):
         return ""
     return "" if driver[get_uuid](uuid, device) else if_real(uuid.raw.hex())
+
+
+def driver_version() -> str:
+    """The kernel driver's, for frameworks that do not report it."""
+    for path in _VERSION_FILES:
+        if found := re.search(r"\d+\.\d[\w.]*", read_text(path)):
+            return found[0]
+    return ""

@@ -14,8 +14,8 @@ from weakref import WeakSet
 from filelock import FileLock, Timeout
 
 from calibrate._process import timeouts
-from calibrate._support.clock import clock
-from calibrate._support.warnings import warn
+from calibrate._support.text import warn
+from calibrate._support.times import clock
 
 _POLL_SECONDS = 0.01
 _held: dict[str, ExitStack] = {}

@@ -56,6 +56,7 @@ def _model(cpuinfo: str) -> str:
 
 
 def usable_cores() -> int:
+    """joblib's `cpu_count` misses a nested cgroup's quota, and its import changes os.environ."""
     return min([assigned_cores(), *_quotas(CGROUPS)])
 
 

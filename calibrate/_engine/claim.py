@@ -90,7 +90,8 @@ class Claim:
     doubts: tuple[Doubt, ...] = ()
     dose: Dose = Dose.SIZE_OR_SECONDS
     fixed_cost: FixedCost = FixedCost.DWARFED
-    instrument: str = ""  # what `Trial.call` measures with
+    # What `Trial.call` measures with. It takes an `Attempt` and the function, and gives `Pauses`.
+    instrument: Callable[..., Any] | None = None
     delays_a_trial: int = 1  # roughly, that a trial may sit out one after another
     takes_within: bool = False
     within_replaces_margin: bool = False  # then no window need grow to dwarf a cost

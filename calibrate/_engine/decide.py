@@ -8,7 +8,7 @@ from calibrate._engine.evidence import Evidence
 from calibrate._model import verdicts
 from calibrate._model.request import CALIBRATION
 from calibrate._model.verdicts import Decision
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 
 _CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 

@@ -12,9 +12,8 @@ from calibrate._engine.figures import LONGEST_QUEUEING_NS
 from calibrate._engine.judge import CLEAN, SLOW, VOID, Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.request import Size
-from calibrate._model.units import MS
 from calibrate._model.verdicts import COUNT, NS, Decision, failure
-from calibrate._support.text import duration
+from calibrate._support.times import MS, duration
 
 _LATEST = 100  # subjects, among which a check looks for signs of hope
 _LONG_TRIAL_NS = 100 * MS  # with longer trials than this, a check gives up on fewer

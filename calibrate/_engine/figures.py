@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from calibrate._model.units import MS
+from calibrate._support.times import MS
 
 # What a trial saw of the work's end. Only a seen end measures the window; the others bound it.
 SEEN = "seen"

@@ -11,7 +11,7 @@ from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.limits import Calibration
-from calibrate._model.units import US
+from calibrate._support.times import US
 
 _SAMPLES_DIFFER = 3  # the factor by which single samples of an unchanged device can
 _NEGLIGIBLE_NS = 10 * US

@@ -15,7 +15,7 @@ from calibrate._engine.sizing import HEADROOM
 from calibrate._engine.suspicion import FAR, deciding_window, suspicion_of
 from calibrate._model.limits import Calibration
 from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request, Size
-from calibrate._model.units import MS
+from calibrate._support.times import MS
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
 _RUNG = 3.5  # times the window of the one below

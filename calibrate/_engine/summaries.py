@@ -10,7 +10,7 @@ from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.verdicts import PASS, VIOLATION, Decision
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 
 
 def violation(claim: Claim, evidence: Evidence) -> Decision:

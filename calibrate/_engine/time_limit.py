@@ -9,8 +9,7 @@ from calibrate._engine.claim import Claim
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import SLOW, Judged
 from calibrate._engine.levels import RECENT
-from calibrate._model.units import S
-from calibrate._support.text import duration
+from calibrate._support.times import S, duration
 
 _NEAR = 0.7  # of the limit; a slower host would reach it
 _TO_SPARE = 1.5  # times what was seen

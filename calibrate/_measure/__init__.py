@@ -1,1 +1,1 @@
-"""Runs one trial against the clock: lead, read, drain, and the threads that attend it."""
+"""What the instruments share. Each instrument is with its claims. Start at `attempt`."""

@@ -9,26 +9,25 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
+from calibrate._hangs.watchdog import Watchdog
 from calibrate._measure import event_loops, pauses
+from calibrate._measure.accounts.runqueue import RunQueue, other_threads
+from calibrate._measure.accounts.workers import Workers
 from calibrate._measure.crew import Crew
 from calibrate._measure.drain import Drain, Undrained
 from calibrate._measure.event_loops import Undoing
 from calibrate._measure.gate import Gate
 from calibrate._measure.pauses import AWAIT_ME, Pauses
-from calibrate._measure.runqueue import RunQueue, other_threads
-from calibrate._measure.workers import Workers
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import OVERDUE, Limits
 from calibrate._model.measurements import Measurement
 from calibrate._model.request import CALIBRATION, Request
-from calibrate._model.units import MS
 from calibrate._model.verdicts import Decision
 from calibrate._process import stack, state
 from calibrate._process.alarm import Alarm
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle
-from calibrate._support.clock import clock
-from calibrate._watchdog.watchdog import Watchdog
+from calibrate._support.times import MS, clock
 
 T = TypeVar("T")
 
@@ -73,7 +72,7 @@ class Attempt:
         self.queue = setting.queue
         self.while_timing: Undoing = []
         self.lines: stack.Lines = []  # where a sample found the suspect stuck
-        self.cancellation: BaseException | None = None  # put off until the measurement has ended
+        self.deferred_error: BaseException | None = None  # raised once the measurement has ended
         self._until_drained: Undoing = []
         self._drains: list[Drain] = []
         self._unvouched: list[Drain] = []
@@ -87,13 +86,13 @@ class Attempt:
         __tracebackhide__ = True
         try:
             result = yield from procedure
-            if self.cancellation and self.setting.watchdog.decision:
-                raise self.cancellation
+            if self.deferred_error is not None and self.setting.watchdog.decision:
+                raise self.deferred_error
         except BaseException as error:
             yield from self.abandon(error)
             raise
-        if self.cancellation:
-            raise self.cancellation
+        if self.deferred_error is not None:
+            raise self.deferred_error
         return result
 
     def become_async(self) -> Pauses[None]:

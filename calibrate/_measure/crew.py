@@ -7,9 +7,8 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from calibrate._model.errors import UsageError
-from calibrate._model.units import S
 from calibrate._process.patches import unseen_by_loop_guards
-from calibrate._support.clock import clock
+from calibrate._support.times import S, clock
 
 _Inbox = SimpleQueue["Callable[[], object] | None"]
 _PATIENCE_NS = 1 * S  # for all the threads to end

@@ -1,31 +1,12 @@
-"""Ways to learn whether a suspect only competes with other threads, for the GIL or for a core."""
+"""Busy threads of our own. What is as slow beside them only lacks the GIL or a core."""
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable
 
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.host import work
-
-if sys.platform == "linux":
-    from resource import RUSAGE_THREAD, getrusage
-
-    def switches() -> tuple[int, int]:
-        """How often this thread has blocked, and how often it has lost or yielded its core."""
-        usage = getrusage(RUSAGE_THREAD)
-        return usage.ru_nvcsw, usage.ru_nivcsw
-
-else:
-
-    def switches() -> tuple[int, int]:
-        return 0, 0  # not counted by thread here, so the spinning thread decides alone
-
-
-def times_blocked() -> int:
-    """By this thread. A wait counts about once, and so does each turn for the GIL."""
-    return switches()[0]
 
 
 def start_spinning() -> Callable[[], None]:

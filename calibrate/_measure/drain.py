@@ -7,12 +7,10 @@ from collections.abc import Callable
 
 from calibrate._measure.pauses import Pauses, poll
 from calibrate._model.limits import Limits
-from calibrate._model.units import MS
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle, in_background
-from calibrate._support.clock import clock
-from calibrate._support.text import duration
+from calibrate._support.times import MS, clock, duration
 
 _AT_ONCE_NS = 50 * MS  # a wait that returns within this had nothing left to wait for
 A_DAY_NS = 86_400e9  # longer timeouts overflow on some systems

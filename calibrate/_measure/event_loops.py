@@ -9,9 +9,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Union
 
-from calibrate._model.units import MS
 from calibrate._process.patches import is_patched
-from calibrate._support.clock import clock
+from calibrate._support.times import MS, clock
 
 _LONGER_THAN_A_TICK_NS = 50 * MS  # on Windows a loop's clock moves every 15.6 ms
 

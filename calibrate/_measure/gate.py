@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from calibrate._model.measurements import BEFORE_READ, DURING_READ
 from calibrate._process.alarm import Alarm
-from calibrate._support.clock import clock
+from calibrate._support.times import clock
 
 
 class Gate:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar, Union
 from calibrate._measure import event_loops
 from calibrate._model.errors import UsageError
 from calibrate._process.patches import unseen_by_loop_guards
-from calibrate._support.clock import clock
+from calibrate._process.stack import OURS, Line
+from calibrate._support.times import clock
 
 T = TypeVar("T")
 AWAIT_ME = None  # yielded by a procedure that can go on only as a coroutine
@@ -72,7 +73,7 @@ def as_raised(error: BaseException) -> BaseException:
     is_turned = isinstance(error, RuntimeError) and isinstance(cause, StopIteration)
     if not (is_turned and cause and cause.__traceback__):
         return error
-    is_ours = cause.__traceback__.tb_frame.f_globals.get("__package__") == __package__
+    is_ours = Line.of(cause.__traceback__.tb_frame).module.startswith(OURS)
     return cause if is_ours else error
 
 

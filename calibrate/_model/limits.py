@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from calibrate._model.request import Size
-from calibrate._model.units import MS
+from calibrate._support.times import MS
 
 OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
 _LEAST_DWARFING = 4  # with a margin of 2, a delay a little longer would be slow again

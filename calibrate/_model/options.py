@@ -13,7 +13,7 @@ from typing import Any, Literal, Optional, TypedDict, Union
 from calibrate._model.errors import UsageError
 from calibrate._model.limits import Limits
 from calibrate._model.request import Size
-from calibrate._model.units import MS, S
+from calibrate._support.times import MS, S
 
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1

@@ -140,13 +140,13 @@ class Following:
 
     @pytest.hookimpl(trylast=True)
     def pytest_exception_interact(self) -> None:
-        if exit_timer := sys.modules.get("calibrate._process.exit_timer"):
+        if exit_timer := sys.modules.get("calibrate._hangs.exit_timer"):
             exit_timer.restart_faulthandler()
 
     def pytest_runtest_logfinish(self) -> None:
         if lock := sys.modules.get("calibrate._device.lock"):
             lock.release_all()
-        if watchdog := sys.modules.get("calibrate._watchdog.watchdog"):
+        if watchdog := sys.modules.get("calibrate._hangs.watchdog"):
             watchdog.close_all()
 
     @pytest.hookimpl(tryfirst=True)

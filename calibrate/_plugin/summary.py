@@ -6,7 +6,8 @@ from collections import Counter
 from typing import Any
 
 from calibrate._reporting.explain import near_its_limit, size_of, title, verdict_text
-from calibrate._support.text import duration, printable, ratio, table
+from calibrate._support.text import printable, ratio, table
+from calibrate._support.times import duration
 
 _HEADER = ("verdict", "size", "margin", "clean", "profile", "time", "check")
 

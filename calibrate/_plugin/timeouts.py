@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from calibrate._support.clock import clock
+from calibrate._support.times import clock
 
 _LEAST_SECONDS = 0.001
 

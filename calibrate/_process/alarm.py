@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable
 
-from calibrate._support.clock import clock
+from calibrate._support.times import clock
 
 
 class Alarm:

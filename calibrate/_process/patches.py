@@ -11,7 +11,7 @@ from types import BuiltinFunctionType
 from typing import Any, TypeVar, cast
 
 from calibrate._model.errors import UsageError
-from calibrate._support.clock import clock
+from calibrate._support.times import clock
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from calibrate._process.patches import unseen_by_loop_guards
 
-_OURS = ("calibrate._measure", "calibrate._check", "calibrate._process", "calibrate._watchdog")
+# Our frames that lie around a measured call. A stack is shown without them.
+OURS = tuple(f"calibrate._{each}" for each in ("check", "claims", "hangs", "measure", "process"))
 # A thread whose stack is all of these is a pool's worker with nothing to do.
 _POOLS = ("calibrate._", "concurrent.", "threading", "asyncio.", "trio.", "anyio.")
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
@@ -119,5 +120,5 @@ def busy_threads(besides: int) -> Lines:
 
 @unseen_by_loop_guards()
 def text(lines: Iterable[Line]) -> str:
-    shown = (line for line in lines if not line.module.startswith(_OURS))
+    shown = (line for line in lines if not line.module.startswith(OURS))
     return "".join(traceback.format_list([(n.file, n.number, n.frame[1], None) for n in shown]))

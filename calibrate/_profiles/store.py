@@ -12,7 +12,7 @@ import platformdirs
 from calibrate._model.limits import Calibration
 from calibrate._profiles import format
 from calibrate._support.files import BadFile, write_document
-from calibrate._support.warnings import warn
+from calibrate._support.text import warn
 
 
 def user_cache() -> Path:

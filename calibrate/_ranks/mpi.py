@@ -10,7 +10,7 @@ from mpi4py import MPI
 
 from calibrate._measure import pauses
 from calibrate._ranks.channel import Bytes, Channel
-from calibrate._support.clock import clock
+from calibrate._support.times import clock
 
 
 class MpiChannel(Channel):

@@ -10,15 +10,15 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 
+from calibrate._hangs.watchdog import LATEST_NS
 from calibrate._model.errors import UsageError
-from calibrate._model.units import S
 from calibrate._process import timeouts
 from calibrate._ranks import job
 from calibrate._ranks.channel import Channel
 from calibrate._ranks.messages import Instruction, Outcome
 from calibrate._support import runner
 from calibrate._support.text import printable, rank_list
-from calibrate._watchdog.watchdog import LATEST_NS
+from calibrate._support.times import S
 
 Instruct = Callable[[Sequence[Outcome]], Instruction]
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from calibrate._support.text import duration, printable, rank_list, ratio, size_text, table
+from calibrate._support.text import printable, rank_list, ratio, size_text, table
+from calibrate._support.times import duration
 
 if TYPE_CHECKING:
     from calibrate._engine.claim import Words

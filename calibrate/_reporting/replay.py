@@ -14,8 +14,8 @@ from calibrate._engine.judge import Judged
 from calibrate._model.limits import Limits
 from calibrate._model.measurements import Beats, Launch, Measurement, Read, TimedCall
 from calibrate._model.request import CONTROL, Request
-from calibrate._model.units import MS
 from calibrate._model.verdicts import HUNG, WRONG_RESULT, Decision
+from calibrate._support.times import MS
 
 _ASKED = ("size", "phase", "idle")
 _DEFAULT_REQUEST = Request((), "")

@@ -44,7 +44,7 @@ class _Trial(Struct):
     read_ns: Figure
     remaining_ns: Figure
     pending_before: bool
-    # Release 0.1 stored none of these, and 0.2 only the first.
+    # Earlier releases did not store these. See `upgrade`.
     standing: Optional[str] = None
     window_ns: Figure = 0
     delay_ns: Figure = 0

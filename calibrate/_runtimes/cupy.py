@@ -9,8 +9,8 @@ import cupy
 import numpy as np
 
 from calibrate._device import cards
+from calibrate._device.cards import driver_version
 from calibrate._device.identity import Hardware
-from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 
 # The clock is volatile, so the loop cannot be folded. A unit is about a microsecond.

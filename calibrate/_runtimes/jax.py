@@ -10,9 +10,9 @@ import jax
 import numpy as np
 
 from calibrate._device import cards
+from calibrate._device.cards import driver_version
 from calibrate._device.identity import Hardware
 from calibrate._runtimes import products
-from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 
 _ELEMENTS = 8192  # XLA runs a loop body of few operations inline, in the launching thread

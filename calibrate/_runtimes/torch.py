@@ -13,10 +13,10 @@ from typing import Any
 import torch
 
 from calibrate._device import cards
+from calibrate._device.cards import driver_version
 from calibrate._device.identity import Hardware
 from calibrate._model.errors import UsageError
 from calibrate._runtimes import products
-from calibrate._runtimes.drivers import driver_version
 from calibrate._runtimes.handle import Handle
 
 _CYCLES_PER_UNIT = 2000  # about a microsecond

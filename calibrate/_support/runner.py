@@ -42,8 +42,3 @@ def check_ended(report: dict[str, Any], rank: int = 0) -> None:
     """A check has its verdict, which must outlive whatever the rest of its test does."""
     for saver in savers[-1:]:
         saver(report, rank)
-
-
-def before_dying(report: dict[str, Any], rank: int = 0) -> None:
-    """The watchdog is about to end the process. Called on its thread, with the stuck check."""
-    check_ended(report, rank)

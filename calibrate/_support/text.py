@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
@@ -10,15 +11,6 @@ def printable(text: object, limit: int | None = None) -> str:
     """One line in which control characters are shown, not obeyed."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
     return shown if limit is None or len(shown) <= limit else shown[: limit - 3] + "..."
-
-
-def duration(ns: float | None) -> str:
-    if ns is None:
-        return "-"
-    for unit, scale in (("ns", 1), ("us", 1e3), ("ms", 1e6)):
-        if abs(ns) < 999.5 * scale:
-            return f"{ns / scale:.3g} {unit}"
-    return f"{ns / 1e9:.3g} s"
 
 
 def ratio(value: float | None) -> str:
@@ -47,3 +39,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [list(header), *([printable(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def warn(message: str) -> None:
+    """For a fault that costs time, but cannot change a verdict."""
+    warnings.warn(f"calibrate: {printable(message)}", UserWarning, stacklevel=2)

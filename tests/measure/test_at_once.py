@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 
 import calibrate
-from calibrate._measure.at_once import first_wave
-from calibrate._measure.function_runs import Run
+from calibrate._claims.activities.instrument.at_once import first_wave
+from calibrate._claims.activities.instrument.function_runs import Run
 from calibrate._model.request import EVIDENCE, Request
 from tests.measure.real_time import LOOPS, report_of, sleep_on_the_loop
 from tests.model import assert_replays

@@ -5,14 +5,15 @@ import gc
 import sys
 import threading
 import time
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
 
 import pytest
 import trio
 
 import calibrate
-from calibrate._measure import heartbeat, runqueue
+from calibrate._claims.heartbeats import heartbeat
+from calibrate._measure.accounts import runqueue
 from tests.measure.real_time import (
     RUNNERS,
     SIZE,
@@ -220,8 +221,7 @@ def test_a_timer_that_ticks_coarsely_accuses_nothing(no_run_queue, monkeypatch):
 
     monkeypatch.setattr(time, "sleep", until_the_next_tick)
     for check in (partial(gil, nap), partial(loop, partial(asyncio.to_thread, nap))):
-        with suppress(calibrate.CalibrationError):  # with no accounts, a busy host is undecided
-            assert check(size=None).verdict == "pass"
+        assert check(size=None).verdict == "pass"
     assert gil(lambda size: hold(40_000), size=None).verdict == "violation"
 
 

@@ -14,7 +14,7 @@ import pytest
 import trio
 
 import calibrate
-from calibrate._measure import runqueue
+from calibrate._measure.accounts import runqueue
 from calibrate.successors import on_thread
 from tests.measure.real_time import NARROW
 

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from calibrate._measure.runqueue import RunQueue
-from calibrate._measure.workers import Workers
+from calibrate._measure.accounts.runqueue import RunQueue
+from calibrate._measure.accounts.workers import Workers
 from calibrate._runtimes import adapt, host
 from calibrate.successors import on_thread
 

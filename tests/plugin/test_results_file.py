@@ -43,7 +43,7 @@ def test_a_killed_process_loses_no_check_that_had_ended(project, signal, flags, 
 
 @pytest.mark.parametrize("flags", [(), ONE_WORKER, pytest.param(FORKED, marks=needs_posix)])
 def test_the_watchdogs_last_report_is_kept(project, flags):
-    last = "runner.before_dying(stuck.report.to_dict() | {'verdict': 'hung'}); os._exit(1)"
+    last = "runner.check_ended(stuck.report.to_dict() | {'verdict': 'hung'}); os._exit(1)"
     write(project, "from calibrate._support import runner", DIES.format(last))
     status, results = run(project, *flags)
     assert (status, verdicts(results)) == (1, [("test_dies", "pass"), ("test_dies", "hung")])

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from importlib import resources
 
 from calibrate._device.identity import model_name
-from calibrate._reporting.explain import Data, details, in_seconds, title, verdict_text, where
+from calibrate._reporting.explain import details, in_seconds, title, verdict_text, where
 from calibrate._reporting.page import plots
 from calibrate._reporting.stored import StoredCheck
-from calibrate._support.text import duration, printable
+from calibrate._reporting.upgrade import upgraded
+from calibrate._support.text import printable
+from calibrate._support.times import duration
 
 _UNKNOWN = "a later release's verdict"
 # Worst first, which is the page's order.
@@ -58,7 +60,8 @@ def _entry(check: StoredCheck) -> _Entry:
     return _Entry(check, list(_COLOURS).index(verdict), heading, report["summary"])
 
 
-def _body(check: Data) -> str:
+def _body(stored: StoredCheck) -> str:
+    check = upgraded(stored.report())
     has_tasks = check["per_task_ns"] and not in_seconds(check)
     facts = [
         model_name(check["device"]) if check["device"] else "",
@@ -121,7 +124,7 @@ def page(checks: Iterable[StoredCheck]) -> str:
     sections = _within(
         _DRAWN_BYTES,
         (
-            f'<section id="c{n}"><h2>{each.heading}</h2>{_body(each.check.report())}</section>\n'
+            f'<section id="c{n}"><h2>{each.heading}</h2>{_body(each.check)}</section>\n'
             for n, each in enumerate(worth_drawing)
         ),
     )

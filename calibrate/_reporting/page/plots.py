@@ -8,15 +8,13 @@ from statistics import median
 from typing import Any
 
 from calibrate._reporting.explain import Data, deciding_trials, in_seconds, words_of
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 
 _WIDTH, _HEIGHT = 360, 220
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 8, 184
 _TIMELINE_ROWS = 12
 _MOST_DECADES = 5  # of delays in one picture
-_SUSPECT = ("slow", "returned-early", "returned-on-release")
 _COLOURS = {"clean": "good", "slow": "bad"}  # of a standing; any other is of no weight
-_IDLE_READS = 2  # a read no longer than this many idle ones did not wait for anything
 
 
 class _LogAxis:
@@ -65,19 +63,8 @@ def _frame(x: _LogAxis, y: _LogAxis, label: Callable[[int], str], x_title: str) 
     return shapes
 
 
-def _painter(check: Data) -> Callable[[Data], str]:
-    idle = [t["read_ns"] for t in check["observations"] if t["idle"] and t["phase"] != "warm-up"]
-    quick_ns = _IDLE_READS * median(idle) if idle else math.inf
-    return lambda trial: _COLOURS.get(trial.get("standing") or _standing(trial, quick_ns), "void")
-
-
-def _standing(trial: Data, quick_ns: float) -> str:
-    """Of a trial from a release that stored only the outcome."""
-    if trial["outcome"] == "completed-across-read":
-        return "void" if trial["read_ns"] <= quick_ns else "slow"
-    if trial["outcome"] in _SUSPECT:
-        return "slow"
-    return "clean" if trial["outcome"] == "clean" else "void"
+def _colour(trial: Data) -> str:
+    return _COLOURS.get(trial["standing"], "void")
 
 
 def _dot(x: float, y: float, colour: str) -> str:
@@ -92,21 +79,6 @@ def _measured(check: Data) -> list[Data]:
     return [t for t in check["observations"] if t["phase"] not in ("warm-up", "diagnosis")]
 
 
-def _window(check: Data, trial: Data) -> float:
-    """Earlier releases stored only a read's figures, whatever the claim."""
-    if "window_ns" in trial:
-        return float(trial["window_ns"])
-    if trial["idle"] or not trial["pending_before"]:
-        return 0
-    lead = 0 if check["claim"] == "runs-concurrently" else trial["lead_ns"]
-    return float(lead + trial["read_ns"] + trial["remaining_ns"])
-
-
-def _delay(check: Data, trial: Data) -> float:
-    earlier = trial["remaining_ns" if check["claim"] == "waits" else "read_ns"]
-    return float(trial.get("delay_ns", earlier))
-
-
 def _planned_window(trial: Data) -> float:
     """Of the subject, for which a control was run."""
     return float(trial.get("subject_window_ns") or 0)
@@ -117,31 +89,31 @@ def delays(check: Data) -> str:
     words = words_of(check)
     caption = f"The {words.delay} against the window: a fault grows with it"
     judged = [t for t in _measured(check) if t.get("tolerance_ns", not t["idle"])]
-    subjects = [each for each in judged if _window(check, each)]
+    subjects = [each for each in judged if each["window_ns"]]
     if not subjects:
         return _nothing(caption, f"No {words.suspect} overlapped the {words.work}.")
     controls = [each for each in _measured(check) if _planned_window(each)]
     # A gate has no tolerance but its deadline.
     tolerances = [t for t in subjects if t.get("tolerance_ns") and not check["gated"]]
     bars = [each["bar_ns"] for each in subjects if each.get("bar_ns")][-1:]
-    windows = [*(_window(check, each) for each in subjects), *map(_planned_window, controls)]
-    heights = [_delay(check, each) for each in subjects + controls]
+    windows = [*(each["window_ns"] for each in subjects), *map(_planned_window, controls)]
+    heights = [each["delay_ns"] for each in subjects + controls]
     heights += [*bars, *(each["tolerance_ns"] for each in tolerances)]
     # A delay of 0 has no logarithm, so the least ones share the bottom line.
     floor = max(heights) / 10**_MOST_DECADES
     x = _LogAxis(windows, _LEFT, _RIGHT)
     y = _LogAxis((max(floor, each) for each in heights), _BOTTOM, _TOP)
-    shapes, colour = _frame(x, y, duration, "window"), _painter(check)
+    shapes = _frame(x, y, duration, "window")
     for each in tolerances:
-        left, top = x(_window(check, each)), y(each["tolerance_ns"])
+        left, top = x(each["window_ns"]), y(each["tolerance_ns"])
         shapes.append(_rule(round(left - 5, 1), top, round(left + 5, 1), top, "tolerance"))
     for bar in bars:
         shapes += (
             _rule(_LEFT, y(bar), _RIGHT, y(bar), "guide"),
             _text(_LEFT + 4, y(bar) + 12, "bar", "start"),
         )
-    shapes += (_ring(x(_planned_window(t)), y(_delay(check, t))) for t in controls)
-    shapes += (_dot(x(_window(check, t)), y(_delay(check, t)), colour(t)) for t in subjects)
+    shapes += (_ring(x(_planned_window(t)), y(t["delay_ns"])) for t in controls)
+    shapes += (_dot(x(t["window_ns"]), y(t["delay_ns"]), _colour(t)) for t in subjects)
     return _figure(caption, shapes)
 
 
@@ -149,15 +121,13 @@ def _count(size: Any) -> float:
     return float(math.prod(size.values()) if isinstance(size, Mapping) else size)
 
 
-def _times_the_work(check: Data, trial: Data) -> bool:
-    return bool(trial.get("window_end", "seen") in ("seen", "hidden") and _window(check, trial))
+def _times_the_work(trial: Data) -> bool:
+    return bool(trial.get("window_end", "seen") in ("seen", "hidden") and trial["window_ns"])
 
 
 def fit(check: Data) -> str:
     caption = f"Calibration: the {words_of(check).work}'s duration, and the fit"
-    trials = [
-        trial for trial in _measured(check) if trial["size"] and _times_the_work(check, trial)
-    ]
+    trials = [trial for trial in _measured(check) if trial["size"] and _times_the_work(trial)]
     if check["gated"] or not (trials and check["size"]):
         return _nothing(
             caption, "Held by a gate, not sized." if check["gated"] else "No size was measured."
@@ -167,7 +137,7 @@ def fit(check: Data) -> str:
     points = [
         (
             _count(t["size"]),
-            max(0, t["launch_ns"] - set_up) + _window(check, t),
+            max(0, t["launch_ns"] - set_up) + t["window_ns"],
         )
         for t in trials
     ]
@@ -196,7 +166,6 @@ def timeline(check: Data) -> str:
     for share in (0, 0.5, 1):
         x = _LEFT + share * (_RIGHT - _LEFT)
         shapes += _rule(x, _TOP, x, _BOTTOM), _text(x, _BOTTOM + 14, duration(share * longest))
-    colour = _painter(check)
     for row, trial in enumerate(trials):
         launch, lead, read, remaining = (trial[step] * scale for step in steps)
         top = round(_TOP + row * pitch, 1)
@@ -204,7 +173,7 @@ def timeline(check: Data) -> str:
         bars: Sequence[tuple[str, float, float]] = (
             ("launch", 0, launch),
             ("running", launch, lead + read + remaining),
-            (colour(trial), launch + lead, max(read, 2)),
+            (_colour(trial), launch + lead, max(read, 2)),
         )
         shapes += (
             f'<rect class="{kind}" x="{_LEFT + start:.1f}" y="{top}" width="{width:.1f}"'

@@ -1,0 +1,1 @@
+"""`returns_early`: a call beside the work that it has launched."""

@@ -1,0 +1,1 @@
+"""Times a read, for `Trial.during`, `Trial.throughout` and `Trial.record`."""

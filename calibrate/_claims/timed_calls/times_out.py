@@ -1,0 +1,147 @@
+"""The window is the timeout. The delay is how early the call ends, or late beyond its own cost."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import median
+
+from calibrate._claims.shared import fixed_costs, stand_ins
+from calibrate._claims.shared.levelling import levels_off
+from calibrate._claims.timed_calls import injected
+from calibrate._claims.timed_calls.instrument import time_a_call
+from calibrate._engine import ladder
+from calibrate._engine.claim import Aim, Claim, Dose, Doubt, Finding, FixedCost, When, Words
+from calibrate._engine.evidence import Evidence
+from calibrate._engine.figures import SEEN, Figures
+from calibrate._engine.judge import Judged
+from calibrate._model.limits import Limits
+from calibrate._model.measurements import TimedCall
+from calibrate._model.request import Request
+from calibrate._model.verdicts import PASS
+from calibrate._support.times import MS, S, duration
+
+_EARLY, _LATE = "early", "late"
+_WITHIN_NS = 250 * MS  # of lateness, that may be a fixed cost
+_ALIKE = 1.25  # calls whose times are within this factor, or within a tick
+_TIMER_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
+
+
+def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
+    if request.is_stand_in:
+        return injected.of_a_sleep(seen, request)
+    window = limits.injected_ns(request.size)
+    lateness, tolerance = max(0, seen.call_ns - window), window / limits.margin
+    figures = Figures(0, lateness, tolerance, room_ns=window, window_ns=window, end=SEEN)
+    if seen.call_ns < window:
+        return figures._replace(
+            delay_ns=window - seen.call_ns,
+            innocent_ns=min(_TIMER_TICK_NS, fixed_costs.innocent_ns(limits)),
+            work_ns=seen.set_up_ns + window,
+            if_slow=_EARLY,
+        )
+    delay, bound = max(0, lateness - request.own_ns), limits.within_or(_WITHIN_NS)
+    return figures._replace(
+        delay_ns=delay,
+        tolerance_ns=fixed_costs.tolerance_ns(request, limits, window),
+        innocent_ns=min(bound - request.own_ns, fixed_costs.innocent_ns(limits)),
+        excused_ns=min(delay, injected.queued_ns(seen)),
+        work_ns=seen.set_up_ns + window + delay,
+        if_slow=_LATE,
+    )
+
+
+def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
+    """Until the call's own cost is known, it may be as long as the bound."""
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    request = fixed_costs.with_own_cost(evidence, request)
+    own = min(request.own_ns or bound, bound)
+    return request._replace(own_ns=own, tolerance_ns=max(1, min(request.tolerance_ns, bound - own)))
+
+
+def _controls(evidence: Evidence, subject: Request) -> list[Request]:
+    if evidence.slow[-1].outcome == _EARLY and not any(t.outcome == _LATE for t in evidence.held):
+        return [stand_ins.sleep(evidence, 0)]
+    exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns)
+    length = max(evidence.limits.injected_ns(subject.size), exposure)
+    return [stand_ins.sleep(evidence, min(length, injected.LONGEST_SLEEP_NS))]
+
+
+def _least_window(evidence: Evidence) -> float:
+    """However its cost varies, no more than the bound is tolerated."""
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    return max(fixed_costs.SHORTEST_WINDOW_NS, min(fixed_costs.least_window(evidence), 2 * bound))
+
+
+def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
+    """Only lateness within the bound can be a fixed cost."""
+    lateness = median(each.latency_ns for each in evidence.held)
+    bound = evidence.limits.within_or(_WITHIN_NS)
+    return levels_off(claim, evidence, unseen_ns=bound) if 0 < lateness <= bound else None
+
+
+def _terms(trials: Sequence[Judged]) -> dict[str, object]:
+    """Of the latest and those like it, since a median of both sides would look right."""
+    last = trials[-1]
+    alike = [t for t in trials if (t.outcome, t.request.size) == (last.outcome, last.request.size)]
+    took, given = median(each.seen.call_ns for each in alike), last.figures.window_ns
+    factor = max(took, given) / max(1, min(took, given))
+    return {
+        "side": last.outcome,
+        "factor": f"{factor:,.0f}" if factor >= 10 else f"{factor:.3g}",
+        "alike": len(alike),
+        "given": duration(given),
+        "took": duration(took),
+        "latest": duration(max(each.latency_ns for each in trials)),
+    }
+
+
+def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
+    """An interface in whole seconds rounds every timeout under one to the same."""
+    levels = evidence.measured
+    under = [size for size in levels if evidence.limits.injected_ns(size) < S]
+    took = [median(each.seen.call_ns for each in levels[size].trials) for size in under]
+    if verdict == PASS or not (took and evidence.slow):
+        return []
+    longest = evidence.limits.injected_ns(max(under))
+    slack = min(_TIMER_TICK_NS, longest / 2)
+    if max(took) > _ALIKE * min(took) + slack:
+        return []
+    return [
+        f"The call took about {duration(median(took))} for every timeout under a second that was"
+        " tried, so it may ignore its timeout. If it takes only whole seconds, pass seconds=(1, 3)."
+    ]
+
+
+TIMES_OUT = Claim(
+    "times-out",
+    Words(
+        passed="The call keeps to its timeout: it ended {latency} late, and {latest} at the most.",
+        violated="The call ends {side}, by a factor of {factor}: given {given}, {alike} calls took"
+        " {took} each.",
+        slow="calls missed their timeout",
+        question="whether the call keeps to its timeout",
+        control="plain sleeps",
+        stack="The call was at",
+        suspect="call",
+        work="timeout",
+        delay="error",
+        window_is_injected=True,
+    ),
+    ("call",),
+    _figures,
+    _trial,
+    _controls,
+    _least_window,
+    doubts=(
+        Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
+        Doubt(When.BEFORE_A_PASS, ladder.top_again),
+        Doubt(When.BEFORE_A_VIOLATION, _levels_off),
+        injected.WITNESS,
+    ),
+    dose=Dose.SECONDS,
+    fixed_cost=FixedCost.TOLERATED,
+    instrument=time_a_call,
+    takes_within=True,
+    terms=_terms,
+    notes=_notes,
+)

@@ -1,0 +1,125 @@
+"""How long the threads and processes that may be doing a check's work wait for a core.
+
+A read often needs a brief lock, or the GIL, whose holder has lost its core. The work does not
+advance then either, so that time says nothing of whether the read waits for the work.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from contextlib import suppress
+
+from calibrate._measure.accounts.runqueue import RunQueue, StolenTime, other_threads, own_threads
+from calibrate._process.patches import unseen_by_loop_guards
+from calibrate._runtimes.handle import Handle
+from calibrate._support.times import clock
+
+_MOST_KNOWN, _MOST_NATIVE = 64, 32  # each is an open file
+_MOST_WATCHED = 8  # each costs a few microseconds at every read
+
+_Task = tuple[int, int]  # a process's id and a thread's
+
+
+class _Worker:
+    def __init__(self, task: _Task, active_at: int) -> None:
+        self.queue = RunQueue(task)
+        self.active_at = active_at
+        self.seen_at = self.began_at = self.queued_before_ns = 0
+        self.ran_ns, self.queued_ns = self.queue.times() or (0, 0)
+
+    def look(self) -> tuple[int, int]:
+        """For how long it has run and has queued since the last look."""
+        if not (times := self.queue.times()):  # it has ended
+            return 0, 0
+        ran, queued = times[0] - self.ran_ns, times[1] - self.queued_ns
+        (self.ran_ns, self.queued_ns), self.seen_at = times, clock()
+        if ran:
+            self.active_at = self.seen_at
+        return ran, queued
+
+
+class Workers:
+    """Of one check. Those that ran most recently are watched."""
+
+    def __init__(self) -> None:
+        self._known: dict[_Task, _Worker] = {}
+        self._watched: list[_Worker] = []
+        self.stolen = StolenTime()
+
+    @unseen_by_loop_guards()
+    def survey(self) -> None:
+        """Finds native threads and pools' processes too. Too slow to do while anything is timed."""
+        pools, ours = sys.modules.get("multiprocessing"), own_threads()
+        children = [each.pid for each in pools.active_children()] if pools else []
+        self._add_python_threads()
+        self._add([(each, each) for each in children])
+        # A library may keep a thread for each core, most of them idle.
+        natives = [task for each in (os.getpid(), *children) for task in _threads_of(each)]
+        self._add(
+            [task for task in natives if task[1] not in ours][-_MOST_NATIVE:], is_likely=False
+        )
+
+    def queues(self) -> list[RunQueue]:
+        """Of all that are known, and of any new Python thread."""
+        self._add_python_threads()
+        return [each.queue for each in self._others()]
+
+    def begin(self, handle: Handle) -> None:
+        """Just after a launch, which may have made a thread or a process for itself."""
+        self._add_python_threads()
+        self._add([(each, each) for each in handle.processes])
+        self._watched = sorted(self._others(), key=lambda each: each.active_at)[-_MOST_WATCHED:]
+        for each in self._watched:
+            each.look()
+            each.began_at, each.queued_before_ns = each.seen_at, each.queued_ns
+
+    def mark(self) -> None:
+        """Just before a read."""
+        for each in self._watched:
+            each.look()
+
+    def queued_within(self, span_ns: int) -> int:
+        """Just after a read. The kernel counts a wait as it ends, so it may be an old one."""
+        looks = (each.look() for each in self._watched)
+        return max([0, *(min(queued, span_ns - ran) for ran, queued in looks)])
+
+    def end(self) -> float:
+        """After the work: the share of its time that it spent waiting for a core."""
+        for task, worker in list(self._known.items()):
+            before = worker.seen_at
+            worker.look()
+            if worker.seen_at == before:
+                self._known.pop(task).queue.close()
+        shares = [
+            (each.queued_ns - each.queued_before_ns) / max(1, each.seen_at - each.began_at)
+            for each in self._watched
+        ]
+        self._watched = []
+        return min(1.0, max(shares, default=0.0))
+
+    def close(self) -> None:
+        self.stolen.close()
+        while self._known:
+            self._known.popitem()[1].queue.close()
+
+    def _others(self) -> list[_Worker]:
+        """A check may move from thread to thread."""
+        caller = threading.get_native_id()
+        return [worker for task, worker in self._known.items() if task[1] != caller]
+
+    def _add_python_threads(self) -> None:
+        self._add([(os.getpid(), each) for each in other_threads()])
+
+    def _add(self, tasks: list[_Task], *, is_likely: bool = True) -> None:
+        """One that is not likely to be doing the work must first be seen to run."""
+        for task in tasks:
+            if task not in self._known and len(self._known) < _MOST_KNOWN:
+                self._known[task] = _Worker(task, clock() * is_likely)
+
+
+def _threads_of(process: int) -> list[_Task]:
+    with suppress(OSError):
+        return [(process, int(each)) for each in os.listdir(f"/proc/{process}/task")]
+    return []

@@ -1,1 +1,0 @@
-"""Ends a trial that hangs. Start at `watchdog.py`."""
