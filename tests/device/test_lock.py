@@ -70,11 +70,12 @@ def test_the_lock_is_free_when_its_holder_dies_even_if_a_forked_child_lives(labe
 
 @pytest.mark.filterwarnings("error")
 def test_a_check_inside_a_check_does_not_wait_for_itself(label):
-    device = Device()
+    device, inner = Device(), []
     for trial in calibrate.does_not_wait("outer", size=(1, 9999), device=label, lock=5):
         trial.record(**device.answer(trial.size, trial.idle, trial.lead_ns))
         if len(device.sizes) == 3:
-            assert Device().report(device=label, lock=5).verdict == "pass"
+            inner.append(Device().report(device=label, lock=5).verdict)
+    assert inner == ["pass"]
 
 
 def test_a_lock_that_cannot_be_made_costs_a_warning(label, monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ from statistics import median
 
 import pytest
 
-from calibrate._support.text import duration
+from calibrate._support.times import duration
 from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending, report_of
 from tests.hosts import STALLING, Host
@@ -37,10 +37,11 @@ def test_a_window_that_is_too_short_is_below_its_threshold(name, claim):
         assert decision.value > decision.threshold
 
 
-@pytest.mark.parametrize("max_trials", range(24, 60, 5))
-def test_a_calibration_failure_tells_of_the_slow_reads_at_any_size(max_trials):
-    engine = decide(Device(waits=1, overhead=5 * MS), max_trials=max_trials)
-    if ending(engine) != "violation":
+def test_a_calibration_failure_tells_of_the_slow_reads_at_any_size():
+    engines = [decide(Device(waits=1, overhead=5 * MS), max_trials=n) for n in range(24, 34)]
+    undecided = [each for each in engines if ending(each) != "violation"]
+    assert undecided
+    for engine in undecided:
         assert f"{len(engine.evidence.slow)} of " in engine.decision.notes[0]
         assert "may be a real fault" in engine.decision.notes[0]
 

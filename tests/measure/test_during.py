@@ -24,12 +24,18 @@ def new_check(**keywords):
 
 def run(launch, read=lambda successor: None, functions=None, **keywords):
     check = new_check(**keywords)
-    with suppress(calibrate.CalibrationError, calibrate.OrderingViolation):
+    with suppress(calibrate.OrderingViolation):
         for trial in check:
             successor = launch(trial.size)
             with trial.during(successor, **functions or {}):
                 read(successor)
     return check.report
+
+
+def cause_of(*arguments, **keywords):
+    with pytest.raises(calibrate.CalibrationError) as caught:
+        run(*arguments, **keywords)
+    return caught.value.report.cause
 
 
 class Timer:
@@ -126,9 +132,9 @@ def test_a_successor_that_never_ends_is_a_calibration_failure():
     limits = {"time_limit": 0.1, "max_window": 0.05}
     never = threading.Event()
     try:
-        assert run(lambda size: Future(), **limits).cause == "time-limit"
+        assert cause_of(lambda size: Future(), **limits) == "time-limit"
         functions = {"done": threading.Event.is_set, "wait": threading.Event.wait}
-        assert run(lambda size: never, functions=functions, **limits).cause == "time-limit"
+        assert cause_of(lambda size: never, functions=functions, **limits) == "time-limit"
     finally:
         never.set()
 
@@ -145,7 +151,7 @@ def test_a_task_that_never_ends_is_a_calibration_failure():
 
 def test_a_flag_that_never_turns_true_is_a_bad_handle():
     functions = {"done": lambda _: False, "wait": Timer.wait}
-    assert run(Timer, functions=functions, max_window=0.05).cause == "bad-handle"
+    assert cause_of(Timer, functions=functions, max_window=0.05) == "bad-handle"
 
 
 def test_an_asyncio_handle_needs_async_with():
@@ -212,5 +218,10 @@ def test_a_pure_python_successor_is_never_accused(tmp_path, largest):
     path.write_bytes(bytes(16 << 20))
     with ThreadPoolExecutor(1) as pool:
         launch = lambda size: pool.submit(spin, size)  # noqa: E731
-        report = run(launch, read_in_chunks, size=(1, largest), time_limit=8)
+        try:
+            report = run(launch, read_in_chunks, size=(1, largest), time_limit=8)
+        except calibrate.CalibrationError as error:
+            report = error.report
+    # Undecided will do, since the read does compete for the GIL. But reads must have been judged.
     assert report.verdict in ("pass", "calibration-failure")
+    assert sum(each.phase == "evidence" for each in report.observations) >= 3

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -61,7 +60,7 @@ def test_work_that_only_our_polling_advances_overlaps_with_nothing():
     def body(trial):
         trial.together(partial(Transfer, trial.size), partial(pool.submit, nap, trial.size))
 
-    with ThreadPoolExecutor(1) as pool, suppress(calibrate.CalibrationError):
+    with ThreadPoolExecutor(1) as pool:
         assert report_of(calibrate.runs_concurrently, body).verdict == "violation"
 
 

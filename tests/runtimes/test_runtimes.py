@@ -88,7 +88,7 @@ def runtime(request):
 
 def check_of(claim, launch, read):
     check = claim("runtime", size=(1, 1 << 22))
-    with suppress(calibrate.OrderingViolation, calibrate.CalibrationError):
+    with suppress(calibrate.OrderingViolation):
         for trial in check:
             successor = launch(trial.size)
             with trial.during(successor):
@@ -112,7 +112,7 @@ def test_the_runtimes_own_wait_waits(runtime):
     assert report.verdict == "pass", str(report)
 
 
-def test_a_read_that_starves_on_a_full_opencl_device_never_passes():
+def test_a_read_that_starves_on_a_full_opencl_device_is_a_violation():
     cl, queue = pytest.importorskip("pyopencl"), opencl_queue()
     copies, context = cl.CommandQueue(queue.context), queue.context
     source = """__kernel void fill(__global uint *out, uint steps) {
@@ -128,7 +128,7 @@ def test_a_read_that_starves_on_a_full_opencl_device_never_passes():
         lambda _: cl.enqueue_copy(copies, np.empty(1, np.int32), result),
     )
     # A GPU has copy engines, so there this read does not starve.
-    assert report.verdict != "pass" or not queue.device.type & cl.device_type.CPU
+    assert report.verdict == ("violation" if queue.device.type & cl.device_type.CPU else "pass")
 
 
 @pytest.mark.parametrize("size", [0, 1.5, 1 << 40])
