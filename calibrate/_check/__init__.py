@@ -1,1 +1,1 @@
-"""What a user's loop touches. It joins the engine, the measurements, profiles and ranks."""
+"""The checks and trials that users see. They join the engine, measurements, profiles and ranks."""

@@ -54,9 +54,9 @@ class Conductor:
         self.turn: Turn | None = None
         self.token_start = 0
         self.time_left_ns = self.limits.time_limit_ns
-        self.is_recorded = False  # by a probe, which does not tell us when its read begins
+        self.is_recorded = False  # a probe measures, and does not tell us when its read begins
         self.has_given_seconds = False
-        self.first_measurement = ""  # a method of `Trial`
+        self.first_measurement = ""  # the name of the first `Trial` method that measured
         self._is_watched = around.watchdog if options.watchdog is None else options.watchdog
         self.watchdog = Watchdog(
             is_on=self._is_watched,
@@ -71,11 +71,11 @@ class Conductor:
         self._failure: Decision | None = None
         self._error = ""
         self._longest_trial_ns = 0
-        self._loops_code: CodeType  # once a trial is watched
+        self._loops_code: CodeType  # the code around the user's loop; set by `_watch`
         self._queues: dict[threading.Thread, RunQueue] = {}
 
     def run_queue(self) -> RunQueue:
-        """The calling thread's. Opening one takes too long to do after every launch."""
+        """The calling thread's run queue, cached because opening one at each launch is slow."""
         thread = threading.current_thread()
         if thread not in self._queues:
             self._close_queues()
@@ -90,7 +90,7 @@ class Conductor:
         __tracebackhide__ = True
         aftermath.stop_lingering()
         require_real_threads_and_sleeps()
-        is_finalizing = sys.is_finalizing  # by then, an abandoned loop's modules are gone
+        is_finalizing = sys.is_finalizing  # bound now: at exit, this module's globals may be gone
         try:
             plan = digest([self.claim.name, repr(self.limits)])
             with unseen_by_loop_guards():
@@ -101,7 +101,7 @@ class Conductor:
                 self._watch(instruction.request)
                 self.turn = Turn(self, instruction.request, number)
                 yield Trial(self.turn)
-                if self._final:  # its error was caught inside the loop
+                if self._final:  # the check ended mid-trial, and the loop's body caught the error
                     break
                 if not (self._failure or self.watchdog.decision):
                     self._require_the_protocol(self.turn)
@@ -135,7 +135,7 @@ class Conductor:
         raise AssertionError("a failure cannot end in a pass")
 
     def note_error(self, error: BaseException) -> None:
-        """Remember it for the other ranks: the loop itself sees only that it was left."""
+        """Keeps the error to tell the other ranks, since `trials` sees only a GeneratorExit."""
         self._error = self._error or printable(f"{type(error).__name__}: {error}", 200)
 
     def _require_the_protocol(self, turn: Turn) -> None:
@@ -155,7 +155,7 @@ class Conductor:
         frame = sys._getframe(2)
         while (
             frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_back
-        ):  # a helper that yields our trials
+        ):  # skip any generator of the user's that passes our trials on
             frame = frame.f_back
         place, self._loops_code = Place(frame), frame.f_code
         if frame.f_code.co_flags & inspect.CO_COROUTINE and (loop := event_loops.current()):

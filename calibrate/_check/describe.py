@@ -104,7 +104,7 @@ def describe(context: Context, experiment: Experiment, decision: Decision | None
 
 
 def _rungs(evidence: Evidence, clean: Sequence[Judged]) -> list[list[Judged]]:
-    """The trials of a pass, from the shortest up. Those of about one window share a rung."""
+    """Groups a pass's trials into rungs, shortest first. Similar windows share a rung."""
     rungs: list[list[Judged]] = []
     height = partial(ladder.rung_ns, evidence)
     for each in sorted(clean, key=lambda trial: (math.prod(trial.request.size), height(trial))):
@@ -115,7 +115,7 @@ def _rungs(evidence: Evidence, clean: Sequence[Judged]) -> list[list[Judged]]:
 
 
 def _stack(evidence: Evidence) -> str | None:
-    """The latest that was caught in the act, or else the line that took the measurement."""
+    """The latest stack sampled during a delay, or else the line that took the measurement."""
     sampled = [each for each in evidence.trials if each.request.witness_ns] or evidence.slow
     latest_first = (each.seen for each in reversed(sampled))
     return max(latest_first, key=lambda seen: (seen.stack_caught, bool(seen.stack))).stack or None
@@ -125,5 +125,5 @@ def _held_ranks(trials: Sequence[Judged]) -> list[int]:
     if len(trials[0].by_rank) < 2:
         return []
     counts = Counter(rank for each in trials for rank in each.held_ranks)
-    # A rank that was slow just once beside the others' every time had a stall.
+    # A rank held no more than half as often as the worst one probably just stalled.
     return sorted(rank for rank, count in counts.items() if 2 * count > max(counts.values()))

@@ -25,7 +25,7 @@ from calibrate._support.progress import Progress
 from calibrate._support.text import rank_list
 from calibrate._support.times import S, clock
 
-_LOCK_SECONDS = 300  # eight workers' checks can queue in this, and a stuck one is outwaited
+_LOCK_SECONDS = 300  # enough for eight workers' checks to queue, or to outlast a stuck one
 _WORST_FIRST = (verdicts.WRONG_RESULT, verdicts.HUNG, CALIBRATION_FAILURE)
 # These failures are the host's or the budget's, and say nothing against a profile.
 _NOT_THE_PROFILES = ("trial-limit", "time-limit", "too-noisy", "host-contention")
@@ -48,7 +48,7 @@ class Leader:
         return Instruction(self._experiment.request, None, self._experiment.limits.time_limit_ns)
 
     def instruct(self, outcomes: Sequence[Outcome]) -> Instruction:
-        """Take one trial's outcomes, a rank each, and say what comes next."""
+        """Takes one trial's outcome from each rank, and says what comes next."""
         if outcomes[0].device:
             self._follow_the_loop(outcomes)
         experiment, context = self._experiment, self._context
@@ -67,7 +67,7 @@ class Leader:
         else:
             began = clock()
             experiment.tell(seen, context.elapsed_ns)
-            context.elapsed_ns += clock() - began  # a search takes its time
+            context.elapsed_ns += clock() - began  # planning counts too, since a search is slow
         if experiment.request:
             self._progress.show(context.elapsed_ns, self._so_far)
             time_left = experiment.limits.time_limit_ns - context.elapsed_ns
@@ -103,7 +103,7 @@ class Leader:
         return fit.calibration(self._experiment.claim, self._experiment.evidence)
 
     def _follow_the_loop(self, first: Sequence[Outcome]) -> None:
-        """The first trial is a warm-up in any form of a claim, so it can show which is meant."""
+        """Picks the claim's form from the first trial, which is a warm-up in every form."""
         self._context.options = self._options = options = self._options.as_first_used(
             has_a_dose=any(each.has_a_dose for each in first), fans_out=first[0].fans_out
         )
@@ -112,7 +112,7 @@ class Leader:
             self._experiment = Experiment(claim_named(self._experiment.claim.name, limits), limits)
 
     def _meet(self, devices: list[Device], outcomes: Sequence[Outcome], *, goes_on: bool) -> None:
-        """The first trial has shown which device this is."""
+        """Takes the lock and loads the profile of the device that the first trial has shown."""
         options, surroundings = self._options, self._surroundings
         self._context.devices = [device.identity for device in devices]
         self._blocking_variables = sorted({v for each in outcomes for v in each.blocking_variables})
@@ -165,7 +165,7 @@ class Leader:
         decided = verdict in (verdicts.PASS, verdicts.VIOLATION, verdicts.CALIBRATED)
         if not (decided and (found := self._calibration())):
             return
-        if stored and verdict == verdicts.CALIBRATED:  # it has looked for no fault
+        if stored and verdict == verdicts.CALIBRATED:  # calibrating alone looks for no fault
             found = replace(found, fault=stored.fault, long_enough_ns=stored.long_enough_ns)
         if not stored or report["profile"] == "stale" or fit.has_news(found, stored):
             self._slot.save(found)

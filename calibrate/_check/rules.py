@@ -47,7 +47,10 @@ def may_leave_seconds(claim: Claim, options: Options) -> bool:
 
 
 def require_one_way(first: str, method: str, limits: Limits) -> None:
-    """Under `runs_concurrently`, one call is not judged as several functions are."""
+    """Under `runs_concurrently`, refuses `call` with a size, or mixed with the other methods.
+
+    One call is judged differently from several functions.
+    """
     __tracebackhide__ = True
     if method == "call" and not limits.in_seconds:
         raise UsageError(

@@ -68,7 +68,7 @@ def project_root() -> Path:
 
 
 def project_name(root: Path) -> str:
-    """The same in every checkout, wherever it lies."""
+    """The name in pyproject.toml, which all checkouts share, or else the folder's name."""
     try:
         return _name_in((root / "pyproject.toml").read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, LookupError, TypeError):

@@ -21,7 +21,7 @@ def token_of(start: int, number: int) -> int:
 
 
 def complaint(value: Any, start: int, number: int) -> str | None:
-    """Why `value` is not trial `number`'s token, after "The read", or None if it is."""
+    """None if `value` is trial `number`'s token, or else why not, worded to follow "The read"."""
     token = token_of(start, number)
     if all(type(n) is int and n == token for n in (type(value) is list and value) or [value]):
         return None

@@ -24,14 +24,14 @@ AnyRead = Callable[..., Union[Awaitable[T], Future[T], T]]
 
 
 class Values(list[T]):
-    """A plain list, or an awaitable for one. Which it is depends on a handle that has no type."""
+    """For type checkers: a list, or an awaitable for one, as the untyped handle decides."""
 
     def __await__(self) -> Generator[Any, Any, list[T]]:
         raise TypeError("only for type checkers")
 
 
 def _take_ours(keywords: dict[str, Any], *names: str) -> dict[str, Optional[HandleFunction]]:
-    """Removes the keywords that are about the handle, and so leaves the function's own."""
+    """Removes and returns the keywords about the handle, leaving those of the user's function."""
     return {name: keywords.pop(name, None) for name in names}
 
 
@@ -85,7 +85,7 @@ class Trial:
         __tracebackhide__ = True
         return self._turn.seconds()
 
-    # No type can join a function's keywords with ours. Beside one of ours they are not checked.
+    # No type can join a function's keywords with ours, so using ours leaves its own unchecked.
     @overload
     def throughout(
         self, handle: Any, read: AnyRead[T], /, *args: Any, done: HandleFunction, **keywords: Any

@@ -1,4 +1,4 @@
-"""The workings behind a `Trial`. They hold the user's loop to its rules, and keep the result."""
+"""The workings behind a `Trial`: they enforce the loop's rules, and keep the measurement."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class RunningCheck(Protocol):
 
     @property
     def turn(self) -> object:
-        """The current one."""
+        """The turn in progress, if any."""
 
     def run_queue(self) -> RunQueue: ...
 
@@ -65,7 +65,7 @@ class Turn:
     def __init__(self, check: RunningCheck, request: Request, number: int) -> None:
         self.check, self.request, self.number = check, request, number
         self.measurement: Measurement | None = None
-        self.hardware: Callable[[], Hardware] = Hardware  # of the first handle that is met
+        self.hardware: Callable[[], Hardware] = Hardware  # from the first handle that gives one
         self.gate: Gate | None = None
         self.is_reserved = False  # its one measurement has begun
         self.began = self._gate_closed_at = clock()
@@ -93,12 +93,12 @@ class Turn:
         return CLAIMS[self.check.claim.name].has_work_in_flight
 
     def attempt(self, method: str, *functions: object) -> Attempt:
-        """For a method of `Trial` to call, so that the user's frame is two above this one."""
+        """Call directly from a method of `Trial`: the user's frame must be two above this one."""
         __tracebackhide__ = True
         setting = self.setting(method)
         for function in functions:
             if not callable(function):
-                getattr(function, "close", bool)()  # a coroutine, which would warn as well
+                getattr(function, "close", bool)()  # avoids a coroutine's "never awaited" warning
                 is_list = method == "at_once" and isinstance(function, (list, tuple))
                 advice = "Unpack it with *." if is_list else "Leave the call itself to it."
                 raise UsageError(

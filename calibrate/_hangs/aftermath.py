@@ -49,6 +49,6 @@ def linger(
 
 
 def stop_lingering() -> None:
-    """A test that begins another check expected the hang."""
+    """Stops watching the rest of the test. If it begins another check, it expected the hang."""
     while _lingering:
         _lingering.pop().close()

@@ -11,14 +11,14 @@ _IN_THE_STACK = ("bdb", "pdb", "ipdb", "pudb")
 
 
 def is_traced() -> bool:
-    """By gdb or the like, or by an editor's debugger, which can pause any thread."""
+    """Whether gdb or the like, or an editor's debugger, is attached and can pause any thread."""
     # debugpy and PyCharm are built on pydevd. Jupyter imports it, and starts it only on request.
     started = getattr(sys.modules.get("pydevd"), "get_global_debugger", bool)
     return has_tracer() or bool(started())
 
 
 def is_debugging(thread: int) -> bool:
-    """Also where pdb waits at its prompt in any thread, or has a breakpoint in this one."""
+    """Whether `is_traced`, or pdb is at its prompt in any thread or has a breakpoint here."""
     lines = [line for each in sys._current_frames() for line in stack.lines_of(each)]
     at_prompt = any(line.module.partition(".")[0] in _IN_THE_STACK for line in lines)
     tracers = (getattr(frame.f_trace, "__self__", None) for frame in stack.frames_of(thread))

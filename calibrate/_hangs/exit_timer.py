@@ -1,6 +1,6 @@
 """Prints every thread's stack and exits with status 1, even if native code holds the GIL.
 
-The timer is a fuse where there can be one, and otherwise faulthandler's.
+The timer is a `fuse.Fuse` where the system allows one, and otherwise faulthandler's.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _faulthandlers_deadline = math.inf
 
 
 def _move_to(deadline: float) -> None:
-    """Infinity cancels the timer."""
+    """Sets the timer for `deadline`, or cancels it if that is infinite."""
     global _faulthandlers_deadline
     _cancel_faulthandler()
     _faulthandlers_deadline = math.inf
@@ -37,7 +37,7 @@ def _move_to(deadline: float) -> None:
 
 
 def restart_faulthandler() -> None:
-    """Anyone can cancel its timer, and pytest does whenever a subtest fails."""
+    """Sets faulthandler's timer again. Anyone can cancel it, as pytest does if a subtest fails."""
     if _faulthandlers_deadline < math.inf:
         seconds = _time_until(_faulthandlers_deadline) / S
         faulthandler.dump_traceback_later(seconds, file=runner.stderr, exit=True)
@@ -45,8 +45,8 @@ def restart_faulthandler() -> None:
 
 @lru_cache(maxsize=1)
 def guard_exit() -> None:
-    """After a hang a worker may be stuck for good, and Python joins its threads before it exits."""
-    # Unlike atexit's functions, these run before the join.
+    """Limits how long Python's exit waits for threads: after a hang, one may be stuck for good."""
+    # Unlike atexit's functions, those registered here run before the threads are joined.
     with suppress(AttributeError, RuntimeError):
         threading._register_atexit(  # type: ignore[attr-defined]
             faulthandler.dump_traceback_later, _EXIT_SECONDS, file=2, exit=True
@@ -94,5 +94,5 @@ if hasattr(os, "register_at_fork"):
         before=_cancel_faulthandler, after_in_parent=restart_faulthandler, after_in_child=_forget
     )
 
-# Each watchdog asks for a deadline, and the earliest holds.
+# Each watchdog asks for a deadline, and the earliest applies.
 exit_deadline: Shared[float] = Shared(lambda: math.inf, _move_to, min)

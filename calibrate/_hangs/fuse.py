@@ -62,7 +62,7 @@ class Fuse:
         faulthandler.register(_SHOW_STACKS, runner.stderr, all_threads=True)
 
     def light(self, after_ns: float) -> bool:
-        """Sets when it begins to burn. False if it has already begun, and must be cut."""
+        """Sets when the fuse begins to burn. False if it is already burning, and must be cut."""
         was_lit, self._is_lit = self._is_lit, True
         return self._set_timer(after_ns) or not was_lit
 
@@ -74,7 +74,7 @@ class Fuse:
         self.forget()
 
     def forget(self) -> None:
-        """All that a forked child may do: it has no such thread, and the timer is its parent's."""
+        """Frees the fuse. Safe in a forked child, which has no fuse thread and shares the timer."""
         self._delete_keys()
         faulthandler.unregister(_SHOW_STACKS)
         _libc.fclose(self._stream)
@@ -102,7 +102,7 @@ class Fuse:
         is_ready.wait()
 
     def _set_timer(self, after_ns: float) -> bool:
-        """Whether it still had time left."""
+        """Sets the timer, and returns whether its previous setting still had time left."""
         seconds, nanoseconds = divmod(max(1, round(after_ns)), 1_000_000_000)
         before = _TimerSetting()
         _libc.timerfd_settime(self._timer, 0, _TimerSetting(0, 0, seconds, nanoseconds), before)
@@ -110,4 +110,4 @@ class Fuse:
 
     def _delete_keys(self) -> None:
         while self._keys:
-            _libc.pthread_key_delete(self._keys.pop())  # the exit goes first
+            _libc.pthread_key_delete(self._keys.pop())  # last first, so `_exit` is cancelled first

@@ -17,11 +17,11 @@ _SIGNAL: int = getattr(signal, "SIGRTMAX", 0) - 3
 if _SIGNAL < 0:
     _SIGNAL = getattr(signal, "SIGUSR2", 0)
 
-_errors: dict[Interrupter, BaseException] = {}  # that are on their way to the main thread
+_errors: dict[Interrupter, BaseException] = {}  # signalled to the main thread, but not yet raised
 
 
 def _set_handler(handler: Any) -> None:
-    # Only the main thread may. A handler of ours that is left behind does nothing.
+    # Only the main thread may set a handler. If ours is left behind, it does nothing.
     with suppress(ValueError):
         signal.signal(_SIGNAL, handler)
 
@@ -43,7 +43,7 @@ class Interrupter:
         self._changing = threading.Lock()
 
     def aim(self) -> None:
-        """At the calling thread."""
+        """Makes the calling thread the one to interrupt."""
         before, self._thread = self._thread, threading.get_ident()
         may_signal = self._thread != before and _SIGNAL and self._is_main()
         if may_signal and signal.getsignal(_SIGNAL) in (signal.SIG_DFL, _raise):
@@ -62,14 +62,14 @@ class Interrupter:
                 )
 
     def withdraw(self) -> None:
-        """The thread has come free by itself, and must not be hit somewhere else.
+        """Cancels a pending interrupt, so that a thread that came free is not hit elsewhere.
 
-        An error that has been set is let in here. Python 3.11 can take one back, but that freezes
-        every thread that has a trace function, as under coverage (coveragepy#1626).
+        A pending asynchronous exception is raised and swallowed here. Clearing it instead freezes,
+        on Python 3.11, every thread with a trace function, as under coverage (coveragepy#1626).
         """
         with suppress(Interrupted), self._changing:
             _errors.pop(self, None)
-            self._is_main()  # any call of a Python function lets it in
+            self._is_main()  # calling any Python function raises the pending exception
 
     def close(self) -> None:
         self.withdraw()

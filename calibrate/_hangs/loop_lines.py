@@ -14,7 +14,7 @@ from types import CodeType
 
 
 def loop_around(code: CodeType, line: int) -> range:
-    """The innermost one, or else nothing."""
+    """The lines of the innermost loop around `line`. Empty if there is none."""
     extents = _in_the_source(code.co_filename) or _in_the_bytecode(code)
     return min((each for each in extents if line in each), key=len, default=range(0))
 
@@ -28,7 +28,7 @@ def _in_the_source(file: str) -> list[range]:
 
 
 def _in_the_bytecode(code: CodeType) -> list[range]:
-    """For `python -c` and the like. It finds each `for`, but may miss a last `except` in it."""
+    """Each `for` loop's lines, without source (`python -c`). May miss a final `except` in one."""
     starts = [(offset, line) for offset, line in dis.findlinestarts(code) if line]
     extents = []
     for loop in dis.get_instructions(code):

@@ -1,7 +1,7 @@
 """Ends a trial that has outlived the check's time limit.
 
 A thread of ours waits for the deadline. It then interrupts the trial, and if that has no effect
-ends the process. That thread needs the GIL, so a native exit timer stands behind it.
+ends the process. That thread needs the GIL, so a native exit timer is the fallback.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ GRACE_NS = 3 * S
 _STEP_NS = 1 * S
 _SLACK_NS = S // 4
 _INTERRUPTS, _APART_NS = 4, 1 * S
-# This long past the deadline, the process has ended.
+# By this long past the deadline, a process that is stuck has been ended.
 LATEST_NS = 3 * GRACE_NS + 2 * _SLACK_NS + _INTERRUPTS * _APART_NS
 
 _open: set[Watchdog] = set()
@@ -49,7 +49,7 @@ class Watchdog:
         `has_left` tells whether a frame that took its trial at one line, and is now at another,
         has left the check's loop.
         """
-        self.decision: Decision | None = None  # once it has fired
+        self.decision: Decision | None = None  # set when the watchdog fires
         self._is_on, self._error_for, self._release, self._die = is_on, error_for, release, die
         self._alarm, self._interrupter = Alarm(), Interrupter()
         self._has_left, self._apart_ns = has_left, apart_ns
@@ -61,7 +61,7 @@ class Watchdog:
         self._setting_timers = threading.RLock()
 
     def watch(self, place: stack.Place, allowed_ns: float) -> None:
-        """The user's code at `place` runs next."""
+        """Gives the user's code at `place`, which runs next, `allowed_ns` to finish its trial."""
         if self not in _open and self._is_on:
             with unseen_by_loop_guards():
                 self._is_on = not debuggers.is_traced()
@@ -81,7 +81,10 @@ class Watchdog:
                 self._wake_at(deadline + _SLACK_NS)
 
     def measure(self, place: stack.Place, deadline: float) -> None:
-        """Inside a measurement, the interruption can be one that no `except Exception` stops."""
+        """Notes a measurement's start. Inside one, we interrupt with a BaseException.
+
+        No `except Exception` of the user's can swallow that.
+        """
         if self._is_on:
             self._measurement = place
             self._interrupter.aim()
@@ -91,7 +94,7 @@ class Watchdog:
         self._measurement = None
 
     def rest(self) -> None:
-        """Our own code runs next, which has its own time limits."""
+        """Stops watching until the next trial, since our own code has its own time limits."""
         self._place = None
         if self.decision:
             self._at_rest.set()
@@ -119,12 +122,12 @@ class Watchdog:
             exit_deadline.withdraw(self)
 
     def _wake(self) -> None:
-        """Counts the grace in steps, so that time spent suspended, as by Ctrl-Z, uses just one."""
+        """Counts down the grace period in steps, so that a suspension (Ctrl-Z) uses only one."""
         overdue, grace = clock() - self._deadline, self._grace_left_ns
         if overdue < 0:
             self._wake_at(self._deadline + _SLACK_NS)
             return
-        if grace is None:  # if we wake late, the trial may have lost as much
+        if grace is None:  # if we woke late, the trial may have been stalled for as long
             grace = GRACE_NS + max(0, min(overdue - 2 * _SLACK_NS, self._deadline - self._began))
         self._grace_left_ns = grace - _STEP_NS
         if grace > 0:
@@ -160,13 +163,13 @@ class Watchdog:
             notes=("If it is only slow, raise time_limit or pass watchdog=False.",),
             stack=stack.text(lines),
         )
-        if self._place is not loop:  # it has only just come free
+        if self._place is not loop:  # the trial has just come free
             return
         exit_timer.guard_exit()
         self._release()
         for turn in range(_INTERRUPTS):
             if not turn and place.cancel and not place.running():
-                with suppress(RuntimeError):  # its loop has closed
+                with suppress(RuntimeError):  # the event loop has closed
                     place.cancel()
             else:
                 error = Interrupted() if self._measurement else self._error_for(decision)
@@ -180,6 +183,6 @@ class Watchdog:
 
 
 def close_all() -> None:
-    """The test has ended."""
+    """Closes every open watchdog, at the end of a test."""
     for watchdog in list(_open):
         watchdog.close()

@@ -1,1 +1,1 @@
-"""What the instruments share. Each instrument is with its claims. Start at `attempt`."""
+"""What the instruments (the code in `_claims` that times a trial) share. Start at `attempt`."""

@@ -1,4 +1,4 @@
-"""What every way of measuring shares: its set-up, its drains, and leaving nothing behind."""
+"""The steps that every measurement shares: set-up, waiting for the work to end, and clean-up."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ _WORTH_SAMPLING_NS = 1 * MS  # in a briefer read, waking the sampler would be a 
 class Habits:
     """What a check's earlier trials have shown of the user's functions, for the later ones."""
 
-    is_awaited: bool = False  # the timed call is, though it may be no coroutine function
-    in_tasks: set[int] = field(default_factory=set)  # those of `at_once` that are awaited...
-    extremes: tuple[int, ...] = ()  # ...the ones that last ended first and last...
-    crew: Crew = field(default_factory=Crew)  # ...and the threads for the plain ones
+    is_awaited: bool = False  # the timed call is awaited, even if it is no coroutine function
+    in_tasks: set[int] = field(default_factory=set)  # indexes of `at_once`'s awaited functions
+    extremes: tuple[int, ...] = ()  # indexes of the first and last to end in the latest joint run
+    crew: Crew = field(default_factory=Crew)  # the threads for `at_once`'s plain functions
 
 
 class Setting(NamedTuple):
-    """The trial that a measurement belongs to."""
+    """What a measurement needs from its trial and its check."""
 
     claim: Claim
     limits: Limits
@@ -114,12 +114,12 @@ class Attempt:
             self.place.cancel = loop.canceller(self._until_drained)
 
     def begin(self) -> None:
-        """The work may already be running, so this must be quick."""
+        """Starts the measurement. The work may already be running, so this must be quick."""
         __tracebackhide__ = True
         self.setting.reserve()
         self.setting.watchdog.measure(self.place, self.deadline())
         self._until_drained.append(self.setting.watchdog.measured)
-        # A collection inside the read would pass for a wait.
+        # A garbage collection inside the read would look like a wait.
         self.while_timing.append(state.pause_the_collector())
 
     def switch_every(self, interval_ns: float) -> None:
@@ -132,13 +132,13 @@ class Attempt:
             _undo(self.while_timing)
 
     def others_queues(self) -> list[RunQueue]:
-        """Of the user's other threads, open for as long as something is being timed."""
+        """The run queues of the user's other threads. They are closed when timing ends."""
         queues = [RunQueue((os.getpid(), each)) for each in other_threads()]
         self.while_timing += [queue.close for queue in queues]
         return queues
 
     def look_for_workers(self) -> None:
-        """After the timing, so that the next trial knows whose run queues to read."""
+        """Call after timing, so that the next trial knows whose run queues to read."""
         self.setting.workers.end()
         if self.request.phase == CALIBRATION:
             self.setting.workers.survey()
@@ -155,14 +155,14 @@ class Attempt:
         return drain
 
     def sample_later(self) -> None:
-        """Take the stack if what is timed next lasts as long as the plan suspects."""
+        """Samples the stack if the suspect is still running after `stack_after_ns`."""
         if self.request.stack_after_ns >= _WORTH_SAMPLING_NS:
             self._sampling = True
             self.setting.sampler.set(self.request.stack_after_ns, self._sample)
 
     def _sample(self) -> None:
         lines = self.place.running() or self.place.awaiting()
-        if self._sampling:  # waking late, it would find the reader already draining
+        if self._sampling:  # a sampler that wakes late would catch the drain, not the read
             self.lines = lines
 
     def stop_sampling(self) -> None:

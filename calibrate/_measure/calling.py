@@ -1,4 +1,4 @@
-"""Calls a function of the user's, and awaits what it returns if that needs it."""
+"""Calls a function of the user's, and awaits its result where necessary."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def is_coroutine_function(function: Callable[..., Any]) -> bool:
 
 
 def invoke(attempt: Attempt, function: Callable[[], Any]) -> Pauses[Any]:
-    """The function's result, awaited if it is a coroutine. A task or a future is a handle."""
+    """The function's result. A coroutine is awaited, but a task or future is left as a handle."""
     __tracebackhide__ = True
     result = function()
     return (yield from awaited(attempt, result)) if inspect.iscoroutine(result) else result

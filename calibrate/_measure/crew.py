@@ -17,7 +17,7 @@ _PATIENCE_NS = 1 * S  # for all the threads to end
 class Crew:
     """One thread for each function, kept for the whole check, so that no run pays to start them.
 
-    Unlike an executor's, they never share out the jobs, and cannot keep the process from ending.
+    Unlike an executor's threads, each runs only its own jobs, and none keeps the process alive.
     """
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Crew:
         self._members[index][1].put(job)
 
     def close(self) -> None:
-        """A thread that is stuck in its job ends when that does."""
+        """Stops the threads. One that is stuck in a job is left to end when the job does."""
         for _, inbox in self._members.values():
             inbox.put(None)
         deadline = clock() + _PATIENCE_NS
@@ -53,4 +53,4 @@ class Crew:
 def _serve(inbox: _Inbox) -> None:
     while job := inbox.get():
         job()
-        del job  # it refers to the trial's results
+        del job  # or it would keep the trial's results alive until the next job

@@ -1,4 +1,4 @@
-"""Busy threads of our own. What is as slow beside them only lacks the GIL or a core."""
+"""Unrelated busy threads. A suspect that is as slow beside them only lacks the GIL or a core."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from calibrate._runtimes.host import work
 
 
 def start_spinning() -> Callable[[], None]:
-    """A thread that keeps the GIL busy. Returns the function that stops it."""
+    """Starts a thread that keeps the GIL busy. Returns the function that stops it."""
     return _start(bool)
 
 
 def start_computing() -> Callable[[], None]:
-    """The same for one that takes a core, and hardly ever the GIL."""
+    """Starts a thread that keeps a core busy, but rarely the GIL. Returns its stop function."""
     return _start(lambda: work(64))
 
 

@@ -35,8 +35,8 @@ class Drain:
         *,
         is_async: bool,
     ) -> None:
-        self.done_ns = 0  # what the first answer of `done` cost...
-        self.wait_ns = 0  # ...and the final `wait`
+        self.done_ns = 0  # how long the first call of the handle's `done` took
+        self.wait_ns = 0  # how long its final `wait` took
         self._handle, self._limits, self._is_async = handle, limits, is_async
         self._began, self._deadline, self._work = clock(), deadline, work
         self._longest_ns = overdue_ns
@@ -60,11 +60,11 @@ class Drain:
         return bool(self._handle.done())
 
     def hurry(self) -> None:
-        """The test is failing, perhaps by its own timeout. Wait only for work as planned."""
+        """Waits only until the work is overdue: the test is failing, perhaps by its timeout."""
         self._deadline = min(self._deadline, clock() + self._longest_ns)
 
     def to_the_end(self) -> Pauses[None]:
-        """Raises the successor's own error. Does nothing the second time."""
+        """Waits for the successor, and raises its error if any. Does nothing the second time."""
         __tracebackhide__ = True
         if self.tried:
             return
@@ -81,7 +81,7 @@ class Drain:
             return
         began = clock()
         result = handle.wait()
-        # A blocking wait may return its handle, which could be awaited too.
+        # A blocking wait may return its handle, which may be awaitable but needs no awaiting.
         may_await = self._is_async or inspect.iscoroutine(result)
         if may_await and inspect.isawaitable(result) and handle.task is None:
             yield result
@@ -106,7 +106,7 @@ class Drain:
             yield from poll(handle.done, deadline, spin=handle.spins)
 
     def _wait_in_spite_of_flag(self) -> Pauses[None]:
-        """Long overdue, so see whether `wait` agrees. On a thread, since it may never return."""
+        """Tests a long-overdue `done` against `wait`, on a thread since `wait` may hang."""
         asked = clock()
         waiting = in_background(self._handle.wait)
         yield from self.until(waiting.done)

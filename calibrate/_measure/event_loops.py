@@ -14,7 +14,7 @@ from calibrate._support.times import MS, clock
 
 _LONGER_THAN_A_TICK_NS = 50 * MS  # on Windows a loop's clock moves every 15.6 ms
 
-Undoing = list[Callable[[], object]]  # called later, the last first
+Undoing = list[Callable[[], object]]  # clean-up steps, to be called in reverse order
 _Task = Callable[[], Awaitable[None]]
 
 
@@ -42,10 +42,10 @@ class Asyncio:
         yield 0.0
 
     def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
-        """Not needed here: what `call_soon` queues during a step runs before that task's next."""
+        """Does nothing: asyncio runs a `call_soon` callback before the task's next step."""
 
     async def run_all(self, functions: Sequence[_Task], seconds: float) -> bool:
-        """Each in a task of its own. False if any took longer, and was cancelled."""
+        """Runs each function in a task. False if any outlasted `seconds` and was cancelled."""
         tasks = [self._loop.create_task(function()) for function in functions]
         try:
             return not (await sys.modules["asyncio"].wait(tasks, timeout=seconds))[1]
@@ -54,7 +54,7 @@ class Asyncio:
                 task.cancel()
 
     def tasks(self) -> list[Any]:
-        """The outermost coroutine of each. Any thread may ask."""
+        """The outermost coroutine of each task. Safe to call from any thread."""
         return [task.get_coro() for task in sys.modules["asyncio"].all_tasks(self._loop)]
 
     def canceller(self, until: Undoing) -> Callable[[], object]:
@@ -79,11 +79,11 @@ class Trio:
         return not is_patched(time.perf_counter) or _advances(self._trio.current_time)
 
     def first_turn(self) -> Iterator[float]:
-        """Trio shuffles each round of tasks, so only the second round is sure to come after it."""
+        """Trio shuffles each round of tasks, so it takes two to be sure a new task has run."""
         yield from (0.0, 0.0)
 
     def after_each_step(self, callback: Callable[[], object], until: Undoing) -> None:
-        """Trio shuffles, so what `call_soon` queues can wait for two steps of one task."""
+        """Needed because trio shuffles: a task may take two steps before a `call_soon` runs."""
 
         class Instrument:
             def after_task_step(self, task: object) -> None:
@@ -116,7 +116,7 @@ EventLoop = Union[Asyncio, Trio]
 
 
 def current() -> EventLoop | None:
-    """None outside a task."""
+    """The calling task's event loop, or None outside a task."""
     trio, asyncio = sys.modules.get("trio"), sys.modules.get("asyncio")
     with suppress(RuntimeError):
         if trio:

@@ -24,7 +24,7 @@ class Gate:
             self._alarm.set(deadline_ns, self._force)
 
     def open(self) -> None:
-        """Raises what `release` raised, on whichever thread."""
+        """Opens the gate, and raises any error from `release`, even one on the alarm's thread."""
         self._alarm.clear()
         with self._opening:
             self._release_once()
@@ -33,7 +33,7 @@ class Gate:
             raise error
 
     def forced(self, began: int, ended: int) -> str:
-        """Whether the deadline opened it before a read of this span, or during it."""
+        """Whether the deadline opened the gate before this read or during it. Empty if never."""
         if self.forced_at is None:
             return ""
         return DURING_READ if began <= self.forced_at <= ended else BEFORE_READ

@@ -1,7 +1,7 @@
 """Waiting, written once for plain code and for coroutines.
 
 A procedure that waits is a generator. It yields seconds to sleep, or something to await, and one
-of the two drivers here obeys. It is sent the result, or thrown the error.
+of the two drivers, `run` or `run_async`, does so. The generator is then sent the result or error.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ AWAIT_ME = None  # yielded by a procedure that can go on only as a coroutine
 Pauses = Generator[Union[float, Awaitable[Any], None], Any, T]
 
 TIMER_SLACK_NS = 55_000  # Linux ends every sleep about this late
-_SPIN_NS = 200_000  # below this, a nap's slack would be a large part of the figure
-_NAP_SHARE = 0.02  # of the time waited so far, which bounds the error
+_SPIN_NS = 200_000  # spin this long first: a sleep's slack would distort so short a wait
+_NAP_SHARE = 0.02  # each sleep is this share of the time waited so far, which bounds the error
 _LONGEST_NAP_NS = 1_000_000
 
 
@@ -68,7 +68,7 @@ def run(pauses: Pauses[Any]) -> Any:
 
 
 def as_raised(error: BaseException) -> BaseException:
-    """Python turns a StopIteration that leaves a generator into a RuntimeError. Ours do not."""
+    """Recovers a StopIteration that Python made a RuntimeError as it left a generator of ours."""
     cause = error.__cause__
     is_turned = isinstance(error, RuntimeError) and isinstance(cause, StopIteration)
     if not (is_turned and cause and cause.__traceback__):

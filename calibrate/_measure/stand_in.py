@@ -11,7 +11,7 @@ from calibrate._model.measurements import Measurement
 from calibrate._model.request import Request
 from calibrate._support.times import US, clock
 
-_LONGEST_TURN_NS = 100 * US  # of a spin; in a longer one the thread was not running
+_LONGEST_TURN_NS = 100 * US  # a longer turn of the spin loop means that the thread was stalled
 
 
 def after_the_call(
@@ -28,7 +28,7 @@ def after_the_call(
 
 
 def spin_for(duration_ns: int) -> None:
-    """Keeps the GIL, the loop and a core. As with real work, any stall adds to its length."""
+    """Occupies the GIL, the event loop and a core. As with real work, a stall lengthens it."""
     before = clock()
     while duration_ns > 0:
         now = clock()

@@ -10,7 +10,7 @@ from calibrate._support.times import clock
 
 
 class Alarm:
-    """Setting a later deadline does not wake the thread, so it stays out of the timed reads."""
+    """A reusable timer. Postponing it does not wake its thread, which would disturb a read."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # quicker to take by itself than through the condition

@@ -1,4 +1,4 @@
-"""Living beside tools that replace parts of the standard library."""
+"""Detects, or works around, tools that replace parts of the standard library."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TEST_SLEEP_NS, _TEST_SLEEPS = 2_000_000, 5
 
 
 def is_patched(function: object) -> bool:
-    """Of a function that Python has built in."""
+    """Whether a function that should be a built-in has been replaced."""
     return not isinstance(function, BuiltinFunctionType)
 
 
@@ -40,18 +40,18 @@ def require_real_threads_and_sleeps() -> None:
 
 @lru_cache(maxsize=1)
 def _really_sleeps(sleep: Callable[[float], object]) -> bool:
-    """Each of several times, since a stall can make a mock slow once."""
+    """Whether `sleep` takes real time in each of several tries. A stall can slow a mock once."""
     for _ in range(_TEST_SLEEPS):
         began = clock()
         with unseen_by_loop_guards():
             sleep(_TEST_SLEEP_NS / 1e9)
-        if clock() - began < _TEST_SLEEP_NS / 4:  # timers round
+        if clock() - began < _TEST_SLEEP_NS / 4:  # lenient, since timers round
             return False
     return True
 
 
 class unseen_by_loop_guards:
-    """For our own file reads and joins, which are no part of what a test measures.
+    """Hides asyncio's running loop during our own file reads and joins, which no test measures.
 
     blockbuster and its like fail any blocking call made while asyncio has a running loop.
     A class, since every trial enters it several times and a generator costs more.

@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 class Shared(Generic[T]):
-    """`prevailing` picks among the wishes. After the last is withdrawn, the old value returns."""
+    """Each owner wishes for a value, and `prevailing` picks the one to set.
+
+    When the last wish is withdrawn, the original value is restored.
+    """
 
     def __init__(
         self,
@@ -37,14 +40,14 @@ class Shared(Generic[T]):
             self._update()
 
     def hold(self, value: T) -> Callable[[], None]:
-        """A wish of nobody's. Returns the function that withdraws it."""
+        """Wishes for the value until the returned function is called."""
         self.wish(owner := object(), value)
         return partial(self.withdraw, owner)
 
     def _update(self) -> None:
-        """Never waits: a write that is under way takes the change along.
+        """Writes the prevailing value, or leaves that to a write already under way.
 
-        The collector may close an abandoned check at any point, even in the middle of that write.
+        It must not block: the garbage collector may close an abandoned check during that write.
         """
         self._is_stale = True
         while self._is_stale and self._writing.acquire(blocking=False):
@@ -59,7 +62,7 @@ class Shared(Generic[T]):
                 self._writing.release()
 
     def _reset(self) -> None:
-        """A forked child runs none of its parent's checks."""
+        """Drops every wish in a forked child, which runs none of its parent's checks."""
         self._writing = threading.Lock()
         self._wishes.clear()
         self._update()

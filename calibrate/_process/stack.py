@@ -13,14 +13,14 @@ from calibrate._process.patches import unseen_by_loop_guards
 
 # Our frames that lie around a measured call. A stack is shown without them.
 OURS = tuple(f"calibrate._{each}" for each in ("check", "claims", "hangs", "measure", "process"))
-# A thread whose stack is all of these is a pool's worker with nothing to do.
+# A thread whose frames are all from these modules is a pool's worker with nothing to do.
 _POOLS = ("calibrate._", "concurrent.", "threading", "asyncio.", "trio.", "anyio.")
 _DISPATCHERS = ("asyncio.", "selectors", "uvloop", "trio.")  # their frames lead to every callback
 _WAITS = ("threading", "queue", "selectors", "socket")
 
 
 class Line(NamedTuple):
-    """Not the frame itself, which would keep the user's loop and its lock alive."""
+    """A frame's position. Keeping the frame would keep the user's loop and its lock alive."""
 
     frame: tuple[int, str]
     module: str
@@ -33,7 +33,7 @@ class Line(NamedTuple):
         return cls((id(frame), code.co_name), module, code.co_filename, frame.f_lineno or 0)
 
     def without_frame(self) -> Line:
-        """Equal for all the threads that are at this line."""
+        """This line without its frame's id, so that it is equal for all threads that are at it."""
         return self._replace(frame=(0, self.frame[1]))
 
 
@@ -41,16 +41,16 @@ Lines = list[Line]
 
 
 class Place:
-    """A frame of the user's, on the thread that makes this. Other threads may look at it."""
+    """A frame of the user's code on the calling thread, which other threads may inspect."""
 
     def __init__(self, frame: FrameType) -> None:
         self.thread = threading.get_ident()
         self.coroutine: Any = None  # the outermost one of the frame's task
-        self.cancel: Callable[[], object] | None = None  # what that task awaits, from any thread
+        self.cancel: Callable[[], object] | None = None  # cancels that task's await, on any thread
         self.line = Line.of(frame)
 
     def running(self) -> Lines:
-        """From the frame inwards. Empty unless its thread is executing it."""
+        """The stack from this frame inwards. Empty unless its thread is executing the frame."""
         return self._from_frame(lines_of(self.thread))
 
     def awaiting(self) -> Lines:
@@ -74,7 +74,7 @@ def lines_to(frame: FrameType) -> Lines:
 
 
 def _frames_to(innermost: FrameType | None) -> list[FrameType]:
-    """Outermost first."""
+    """The stack that ends at `innermost`, outermost frame first."""
     return [frame for frame, _ in traceback.walk_stack(innermost)][::-1] if innermost else []
 
 
@@ -104,7 +104,7 @@ def users_threads(besides: int) -> list[Lines]:
 
 
 def users_own(lines: Lines) -> Lines:
-    """Without the pool's or the loop's frames. Empty for a worker that has nothing to do."""
+    """The lines without our own, a pool's or an event loop's. Empty for an idle worker."""
     return [line for line in lines if not line.module.startswith(_POOLS)]
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from calibrate._process.shared import Shared
 
-# At the usual 5 ms, each turn for the GIL beside a thread in pure Python looks like a stall. Much
-# less than this slows reads that are written in Python, and checks on a busy host.
+# The switch interval while timing. At the usual 5 ms, each wait for the GIL beside pure Python
+# looks like a stall. A much shorter one slows reads written in Python, and checks on a busy host.
 QUICK_TURNS_NS = 25_000
 
 

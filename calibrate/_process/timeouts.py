@@ -1,4 +1,4 @@
-"""Keeps a wait that is not the test's doing out of the test's own timeout."""
+"""Pauses the test's timeout during a wait that is not its doing, such as for the device's lock."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def paused() -> Iterator[None]:
     with ExitStack() as resume:
         for pause in runner.timeout_pausers[-1:]:
             resume.enter_context(pause())
-        if hasattr(signal, "setitimer"):  # behind SIGALRM, which most timeouts use
+        if hasattr(signal, "setitimer"):  # the timer behind SIGALRM, which most timeouts use
             left, interval = signal.setitimer(signal.ITIMER_REAL, 0)
             if left:
                 resume.callback(signal.setitimer, signal.ITIMER_REAL, left, interval)

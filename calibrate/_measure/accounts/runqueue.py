@@ -15,8 +15,8 @@ from calibrate._support.times import MS, clock
 
 _TICK_NS = 10 * MS
 _LINE_BYTES = 96
-_CORE_BYTES = 160  # of /proc/stat
-_MOST_THREADS = 16  # each costs a few microseconds at every look
+_CORE_BYTES = 160  # room for one core's line of /proc/stat
+_MOST_THREADS = 16  # reading each thread's times costs a few microseconds
 
 if sys.platform == "linux":
     # Unlike os.pread this keeps the GIL, which another thread might not give back for a while.
@@ -25,7 +25,7 @@ if sys.platform == "linux":
 
 
 def own_threads() -> set[int | None]:
-    """The native ids of this thread and of our helpers. A ready-made successor is no helper."""
+    """The native ids of this thread and our helper threads, but not of ready-made successors."""
     helpers = (each for each in threading.enumerate() if each.name.startswith("calibrate-"))
     found = {each.native_id for each in helpers if not each.name.startswith(SUCCESSOR_THREAD)}
     return found | {threading.get_native_id()}
@@ -38,7 +38,10 @@ def other_threads() -> list[int]:
 
 
 class RunQueue:
-    """Of the thread with this process and native id, or else of its maker. Any thread may ask."""
+    """One thread's time spent waiting for a core. Any thread may read it.
+
+    `task` is the thread's process id and native id. The default is the calling thread.
+    """
 
     def __init__(self, task: tuple[int, int] | None = None) -> None:
         self._line = ctypes.create_string_buffer(_LINE_BYTES)
@@ -56,7 +59,7 @@ class RunQueue:
         return times and times[0]
 
     def times(self) -> tuple[int, int] | None:
-        """How long it has run, and has queued. None once it has ended, or where neither is told."""
+        """The thread's time running and queued. None if it has ended or the kernel won't say."""
         length = 0 if self._file is None else _pread(self._file, self._line, _LINE_BYTES, 0)
         if length <= 0:
             return None
@@ -69,12 +72,12 @@ class RunQueue:
         return self._total
 
     def mark(self) -> None:
-        """Just before a timed span."""
+        """Call just before a timed span, and `within` just after it."""
         self._marked_at = clock()
         self._mark = self.total_ns()
 
     def within(self, span_ns: int) -> int | None:
-        """Just after the span: how much of it was certainly spent waiting for a core."""
+        """How much of the span that has just ended was certainly spent waiting for a core."""
         queued = self.total_ns() - self._mark
         outside = clock() - self._marked_at - span_ns
         return max(0, queued - outside) if self.is_known else None
@@ -101,7 +104,7 @@ class StolenTime:
         return [int(each) * _TICK_NS for each in ticks]
 
     def since(self, before: list[int]) -> int:
-        """The most of any one core."""
+        """The most time stolen from any one core since `by_core` returned `before`."""
         return max((now - was for now, was in zip(self.by_core(), before)), default=0)
 
     def close(self) -> None:
@@ -111,7 +114,7 @@ class StolenTime:
 
 
 def times_blocked() -> int:
-    """By this thread. A wait counts about once, and so does each turn for the GIL."""
+    """How often this thread has blocked: about once for each wait or turn for the GIL."""
     return switches()[0]
 
 
@@ -126,4 +129,4 @@ if sys.platform == "linux":
 else:
 
     def switches() -> tuple[int, int]:
-        return 0, 0  # not counted by thread here, so the spinning thread decides alone
+        return 0, 0  # no counts by thread here, so only trials beside a busy thread show contention

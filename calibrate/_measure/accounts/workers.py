@@ -30,7 +30,7 @@ class _Worker:
         self.ran_ns, self.queued_ns = self.queue.times() or (0, 0)
 
     def look(self) -> tuple[int, int]:
-        """For how long it has run and has queued since the last look."""
+        """How long the thread has run, and has queued, since the last look."""
         if not (times := self.queue.times()):  # it has ended
             return 0, 0
         ran, queued = times[0] - self.ran_ns, times[1] - self.queued_ns
@@ -41,7 +41,7 @@ class _Worker:
 
 
 class Workers:
-    """Of one check. Those that ran most recently are watched."""
+    """The threads that may be doing one check's work. The most recently active are watched."""
 
     def __init__(self) -> None:
         self._known: dict[_Task, _Worker] = {}
@@ -50,7 +50,7 @@ class Workers:
 
     @unseen_by_loop_guards()
     def survey(self) -> None:
-        """Finds native threads and pools' processes too. Too slow to do while anything is timed."""
+        """Finds all threads, even native ones and pools' processes. Too slow while timing."""
         pools, ours = sys.modules.get("multiprocessing"), own_threads()
         children = [each.pid for each in pools.active_children()] if pools else []
         self._add_python_threads()
@@ -62,12 +62,12 @@ class Workers:
         )
 
     def queues(self) -> list[RunQueue]:
-        """Of all that are known, and of any new Python thread."""
+        """The run queues of all known workers, including any new Python thread."""
         self._add_python_threads()
         return [each.queue for each in self._others()]
 
     def begin(self, handle: Handle) -> None:
-        """Just after a launch, which may have made a thread or a process for itself."""
+        """Picks the workers to watch. Call just after the launch, which may have started one."""
         self._add_python_threads()
         self._add([(each, each) for each in handle.processes])
         self._watched = sorted(self._others(), key=lambda each: each.active_at)[-_MOST_WATCHED:]
@@ -76,17 +76,20 @@ class Workers:
             each.began_at, each.queued_before_ns = each.seen_at, each.queued_ns
 
     def mark(self) -> None:
-        """Just before a read."""
+        """Call just before a read, and `queued_within` just after it."""
         for each in self._watched:
             each.look()
 
     def queued_within(self, span_ns: int) -> int:
-        """Just after a read. The kernel counts a wait as it ends, so it may be an old one."""
+        """The longest that a watched worker waited for a core during the read.
+
+        The kernel counts a wait when it ends, so each is capped in case it began before the read.
+        """
         looks = (each.look() for each in self._watched)
         return max([0, *(min(queued, span_ns - ran) for ran, queued in looks)])
 
     def end(self) -> float:
-        """After the work: the share of its time that it spent waiting for a core."""
+        """Stops watching. Returns the largest share of the time that any worker was queued."""
         for task, worker in list(self._known.items()):
             before = worker.seen_at
             worker.look()
@@ -105,7 +108,7 @@ class Workers:
             self._known.popitem()[1].queue.close()
 
     def _others(self) -> list[_Worker]:
-        """A check may move from thread to thread."""
+        """Every worker but the calling thread, which may change during a check."""
         caller = threading.get_native_id()
         return [worker for task, worker in self._known.items() if task[1] != caller]
 
@@ -113,7 +116,7 @@ class Workers:
         self._add([(os.getpid(), each) for each in other_threads()])
 
     def _add(self, tasks: list[_Task], *, is_likely: bool = True) -> None:
-        """One that is not likely to be doing the work must first be seen to run."""
+        """Without `is_likely`, a task comes last for watching until it is seen to run."""
         for task in tasks:
             if task not in self._known and len(self._known) < _MOST_KNOWN:
                 self._known[task] = _Worker(task, clock() * is_likely)

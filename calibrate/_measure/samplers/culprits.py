@@ -1,4 +1,4 @@
-"""Finds the guilty line of a timed call. A witness is made just before it, and asked just after."""
+"""Finds a timed call's guilty line. Make a witness just before the call, and ask it just after."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Witness(Protocol):
 
 
 class Holdup:
-    """Where the call was midway, and the threads and tasks that moved on when it did."""
+    """The call's stack midway, and those of the threads and tasks that had moved on by its end."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._caller, self._others = attempt, "", Places()
@@ -98,7 +98,10 @@ class BusyLine:
 
 
 class _LoopSteps:
-    """A sampler gets the GIL when a loop polls, and so never sees what it runs. A profiler does."""
+    """Samples an event loop's tasks and callbacks from a profiler hook.
+
+    A sampling thread gets the GIL only when the loop polls, so it never sees them run.
+    """
 
     def __init__(self, step_ns: int) -> None:
         self._step_ns, self._tasks, self._callbacks = step_ns, Counter[str](), Counter[str]()
@@ -107,13 +110,13 @@ class _LoopSteps:
 
     @property
     def stacks(self) -> Counter[str]:
-        """Tasks come first, since a loop also calls plain functions for its own ends."""
+        """The stacks seen. Tasks are preferred, since a loop also runs callbacks of its own."""
         found = self._tasks if self._task_steps >= _SAMPLES else self._callbacks
-        # A busy host leaves time for few looks, and a single one may have fallen anywhere.
+        # A busy host leaves time for few samples, and a stack seen only once may be chance.
         return Counter({text: looks for text, looks in found.items() if looks > 1})
 
     def note(self, frame: FrameType, event: str, argument: object) -> None:
-        """Of nested coroutines that yield, the innermost returns first."""
+        """The profiler hook. When nested coroutines yield, it sees the innermost return first."""
         is_task = bool(frame.f_code.co_flags & inspect.CO_COROUTINE)
         if event != "return" or not stack.is_dispatched(frame):
             return
@@ -125,7 +128,7 @@ class _LoopSteps:
 
 
 def _in_the_call(place: stack.Place) -> stack.Lines:
-    """Empty if a look has come before the call, or after it."""
+    """The stack of the timed call. Empty if the call has not begun, or has ended."""
     lines = place.running() or place.awaiting()
     ours = [line.frame[1] for line in lines if line.module.startswith("calibrate._")]
     return lines if ours and ours[-1] in (run_to_its_end.__name__, run_async.__name__) else []

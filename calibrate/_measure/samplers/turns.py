@@ -36,7 +36,7 @@ class Turns:
 
 
 def places(own: stack.Place, loop: event_loops.EventLoop | None) -> Places:
-    """Of all the user's threads and tasks but the one that measures."""
+    """Counts the stacks of all the user's threads and tasks, except the one that measures."""
     stacks = [("thread", lines) for lines in stack.users_threads(own.thread)]
     if loop:
         with suppress(RuntimeError):  # the loop made or ended a task while we listed them
