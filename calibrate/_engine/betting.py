@@ -14,17 +14,17 @@ from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._engine.suspicion import CLEARLY, FAR, Suspicion, above_the_controls, least_bar
 from calibrate._model.request import DIAGNOSIS, EVIDENCE, Request
 
-# The chance of the subject. These convict on 2, 4, 6 and 11 held ones.
+# The chance that the coin picks the subject. These convict after 2, 4, 6 and 11 held subjects.
 _IF_CONTROLS_ARE_FREE, _IF_CHEAP, _USUAL, _EVEN = 1 / 34, 1 / 6, 0.3, 0.5
-_FREE, _CHEAP = 1 / 200, 1 / 8  # of the subject's time
-_TRIALS_TO_SPARE = 60  # those bets take about 24, but twice as many with a little bad luck
+_FREE, _CHEAP = 1 / 200, 1 / 8  # the controls' cost, as a share of the subject's time
+_TRIALS_TO_SPARE = 60  # an uneven bet takes about 24 trials, or twice that with a little bad luck
 
-# Where no window can lift the delay over the innocent bar.
+# For bets at the top of the range, where no window can make the delay too long to be innocent.
 _SAMPLES = 48
-_SLOW_AT_THE_TOP = 4  # trials, before any bet
+_SLOW_AT_THE_TOP = 4  # slow trials needed there before any bet
 _RAREST_AT_THE_TOP = 1 / 8  # a rarer fault could not be convicted within the trials anyway
 _MOSTLY = 0.75
-_LEAST_SHARE = 1 / 3  # of the window
+_LEAST_SHARE = 1 / 3  # of the window: the bar is at least this, or a time slice if that is less
 
 
 def bet(
@@ -44,7 +44,7 @@ def bet(
         return []
     bar = _bar(claim, evidence, suspicion, noise, can_grow=can_grow)
     is_a_fault = claim.fixed_cost is FixedCost.A_FAULT
-    # If only the controls' past stalls are in the way, new controls may clear it.
+    # If only the controls' past stalls prevent a bet, ignore them: new controls may be quiet.
     is_stuck = not can_grow or (is_a_fault and _was_tried_longer(evidence, suspicion))
     if not bar and is_stuck and evidence.trials[-1].standing == SLOW:
         bar = _bar(claim, evidence, suspicion, 0, can_grow=can_grow)
@@ -82,10 +82,13 @@ def _with_stand_ins(
     chance: float,
     drawn: Request | None,
 ) -> list[Request]:
-    """Controls that take no turn follow a call. So the coin is flipped ahead, up to a subject."""
+    """The next trials of a bet whose controls are stand-ins, which can only follow a call.
+
+    So the coin is flipped in advance, until it picks a subject.
+    """
     if drawn and evidence.tally.stake * payoff(drawn.chance, is_control=False) >= CONVICTING_STAKE:
         return [drawn]
-    # With nothing drawn, a call must be made all the same. It can look for the guilty line.
+    # With no subject drawn, the stand-ins still need a call to follow, so run a witness.
     witness = Request(subject.size, DIAGNOSIS, witness_ns=subject.bar_ns)
     trials, coin = [drawn] if drawn else [witness, *controls], evidence.dice("coin")
     time_left = evidence.limits.time_limit_ns - evidence.trials[-1].elapsed_ns
@@ -100,7 +103,7 @@ def _with_stand_ins(
 def _bar(
     claim: Claim, evidence: Evidence, suspicion: Suspicion, noise_ns: float, *, can_grow: bool
 ) -> float:
-    """0 unless the delay is long enough."""
+    """The bar for a bet, or 0 if the delay does not yet justify one."""
     slowest, delay = suspicion.slowest, suspicion.delay_ns
     if delay < (least := least_bar(slowest, noise_ns)):
         return 0.0 if can_grow else _bar_at_the_top(evidence, suspicion, noise_ns)
@@ -124,13 +127,13 @@ def _is_steady(evidence: Evidence, suspicion: Suspicion) -> bool:
 
 
 def _bar_at_the_top(evidence: Evidence, suspicion: Suspicion, noise_ns: float) -> float:
-    """No delay can outgrow its causes here, so the subject must fill the time there is."""
+    """The bar where the window cannot grow, or 0 unless the delays last to the work's end."""
     window = suspicion.slowest.request.window_ns
     tried = [each for each in evidence.subjects_near(window, _SAMPLES) if each.request.at_top]
     slow = sorted((t.figures for t in tried if t.standing == SLOW), key=lambda each: each.net_ns)
     if len(slow) < max(_SLOW_AT_THE_TOP, _RAREST_AT_THE_TOP * len(tried)):
         return 0.0
-    # A bounded delay reaches the end too when it begins late, so only the longer ones tell.
+    # A bounded delay that begins late also lasts to the end, so judge by the longer half.
     longer = slow[len(slow) // 2 :]
     if sum(each.to_the_end for each in longer) < _MOSTLY * len(longer):
         return 0.0
@@ -141,7 +144,7 @@ def _bar_at_the_top(evidence: Evidence, suspicion: Suspicion, noise_ns: float) -
 
 
 def _has_gone_quiet(evidence: Evidence, bar_ns: float) -> bool:
-    """A delay that was seen only once is soon given up on."""
+    """Whether the long delay has stopped recurring. One seen only once is given up on sooner."""
     long = [each for each in evidence.slow if each.figures.net_ns >= bar_ns] or evidence.slow
     patience = evidence.limits.trials if len(long) > 1 else OUTVOTE_A_STALL
     since = evidence.subjects[-patience:]
@@ -149,7 +152,7 @@ def _has_gone_quiet(evidence: Evidence, bar_ns: float) -> bool:
 
 
 def _chance(evidence: Evidence, suspicion: Suspicion, controls: list[Request]) -> float:
-    """A long shot pays only where the subject is always held, and its controls cost little."""
+    """The chance of the subject. A low one pays only for a steady fault with cheap controls."""
     slowest = suspicion.slowest
     cost = sum(_expected_ns(evidence, each) for each in controls) / slowest.seen.span_ns
     if cost > 1 or any(each.is_held for each in evidence.compared_controls(RECENT)):

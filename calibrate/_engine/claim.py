@@ -18,7 +18,7 @@ Finding = Union[Request, Decision, None]  # a trial that must be run first, a fa
 
 
 class Dose(Enum):
-    """What a claim's loop may be given."""
+    """Which kinds of dose a claim accepts."""
 
     SIZE_OR_SECONDS = auto()
     OPTIONAL = auto()  # either of those, or none
@@ -28,8 +28,8 @@ class Dose(Enum):
 class FixedCost(Enum):
     """What becomes of a delay that does not grow with the dose."""
 
-    DWARFED = auto()  # by a longer window, within max_window
-    TOLERATED = auto()  # the same, but an injected delay may grow past the default max_window
+    DWARFED = auto()  # the window grows until the delay is tolerated, within max_window
+    TOLERATED = auto()  # like DWARFED, but an injected delay may grow past the default max_window
     A_FAULT = auto()
 
 
@@ -60,15 +60,15 @@ class Aim(NamedTuple):
 @dataclass(frozen=True)
 class Words:
     passed: str
-    violated: str  # both are filled in by `summaries`, with the claim's `terms`
+    violated: str  # this and `passed` are templates, which `summaries` fills in, adding `terms`
     slow: str  # as in "3 of 9 reads were slow"
     question: str  # as in "This says nothing about whether the read waits"
     control: str  # as in "20 controls (reads with nothing in flight)"
     stack: str  # introduces the stack of a violation
     suspect: str  # a noun for what is timed
-    work: str  # and for what makes the window
-    delay: str = "delay"  # a noun for it, which heads its column; another where one is injected
-    window_is_injected: bool = False  # if so, a table shows the call's time in its place
+    work: str  # a noun for the work that makes the window
+    delay: str = "delay"  # heads the delay's column; use another noun where a delay is injected
+    window_is_injected: bool = False  # if so, a table shows the call's time, not the window
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,14 @@ class Claim:
     words: Words
     measured_by: tuple[str, ...]  # methods of `Trial`
 
-    # From one measurement and its request alone, so that no later trial can change them.
+    # A trial's figures, from its measurement and request alone, so later trials cannot change them.
     figures: Callable[[Any, Request, Limits], Figures]
     # Adds what to run, and the terms, to a request that has its size, phase and window. It may
     # give another trial instead, which must come first.
     trial: Callable[[Evidence, Request, Aim], Request]
-    # A subject without the suspect, exposed to the host for as long.
+    # A subject's controls: trials that lack the suspect, but are exposed to the host for as long.
     controls: Callable[[Evidence, Request], list[Request]]
-    # The shortest in which a clean trial means something.
+    # The shortest window in which a clean trial means something.
     least_window: Callable[[Evidence], float]
 
     doubts: tuple[Doubt, ...] = ()
@@ -92,17 +92,17 @@ class Claim:
     fixed_cost: FixedCost = FixedCost.DWARFED
     # What `Trial.call` measures with. It takes an `Attempt` and the function, and gives `Pauses`.
     instrument: Callable[..., Any] | None = None
-    delays_a_trial: int = 1  # roughly, that a trial may sit out one after another
+    delays_a_trial: int = 1  # roughly how many injected delays a trial may wait out in turn
     takes_within: bool = False
-    within_replaces_margin: bool = False  # then no window need grow to dwarf a cost
-    margin: float | None = None  # where the user has no choice
+    within_replaces_margin: bool = False  # if so, `within` saves growing a window to dwarf a cost
+    margin: float | None = None  # set where the user may not choose the margin
 
     # For its report: more figures for `words` from the deciding trials, and notes on a verdict.
     terms: Callable[[Sequence[Judged]], dict[str, object]] = lambda trials: {}
     notes: Callable[[Claim, Evidence, str], list[str]] = lambda claim, evidence, verdict: []
-    words_in_seconds: Words | None = None  # where its own speak of reads and successors
+    words_in_seconds: Words | None = None  # replaces `words` where the dose is `trial.seconds`
 
-    # Its other forms.
+    # Variants of the claim, chosen by the limits or by the first measurement.
     when_gated: Claim | None = None
     when_bounded: Claim | None = None  # by `within`...
     when_undosed: Claim | None = None  # ...and with no delay to inject
@@ -115,6 +115,6 @@ class Claim:
         return self.when_gated is not None
 
     def doubt(self, when: When, evidence: Evidence) -> Finding:
-        """The first of its doubts that is not settled."""
+        """The finding of the first unsettled doubt of this kind, or None if all are settled."""
         findings = (each.ask(self, evidence) for each in self.doubts if each.when is when)
         return next(filter(None, findings), None)

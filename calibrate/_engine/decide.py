@@ -14,7 +14,7 @@ _CALIBRATED_AFTER = 5  # trials at the final size, under --calibrate-only
 
 
 def decide(claim: Claim, evidence: Evidence) -> Finding:
-    """The verdict, or a trial that stands between the evidence and one. None leaves it open."""
+    """The verdict, a trial that must be run before one can be given, or None to go on."""
     finding = evidence.interruption or _conclude(claim, evidence)
     decision = finding if isinstance(finding, Decision) else failures.exhausted(claim, evidence)
     if decision and decision.verdict == verdicts.CALIBRATION_FAILURE:

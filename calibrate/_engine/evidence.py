@@ -1,4 +1,4 @@
-"""The trials so far, filed where the judge's side and the planner will look for them."""
+"""The trials so far, indexed for the judge and the planner."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, WARM_UP, Size
 from calibrate._model.verdicts import Decision
 
 _LEAST_NOISE = 0.03  # of the smallest size's duration
-_DEVIATIONS = 3  # median absolute ones, which is about two standard ones
+_DEVIATIONS = 3  # median absolute deviations, or about two standard deviations
 
 
 class Surprise(NamedTuple):
     size: Size
-    error: float  # how far its work's duration was from the expected one, in logarithms
+    error: float  # the absolute log ratio of the work's duration to its predicted duration
 
 
 class Evidence:
@@ -31,7 +31,7 @@ class Evidence:
         self.limits = limits
         self.tally = Tally(limits.trials)
         self.interruption: Decision | None = None  # how a trial ended the check, if one did
-        self.size = limits.smallest  # the latest that was tried
+        self.size = limits.smallest  # the size that was tried last
         self.smallest = Level()
         self.levels: dict[Size, Level] = {limits.smallest: self.smallest}
         self.trials: list[Judged] = []
@@ -42,7 +42,7 @@ class Evidence:
         self.diagnoses: list[Judged] = []
         self.slow: list[Judged] = []
         self.held: list[Judged] = []  # the subjects that won a bet
-        self.clean_at: dict[tuple[Size, int], Judged] = {}  # by dose, unless since slow there
+        self.clean_at: dict[tuple[Size, int], Judged] = {}  # by dose; a slow trial removes it
         self.surprises: list[Surprise] = []
 
     def add(self, trial: Judged) -> None:
@@ -111,7 +111,7 @@ class Evidence:
         return {size: level for size, level in self.levels.items() if level.trials}
 
     def _trend(self, samples: Callable[[Level], list[float]]) -> Trend:
-        """With several knobs it knows only the smallest setting, and so only the overhead."""
+        """Duration by size. With several knobs it has only the smallest setting: the overhead."""
         known = {size[0]: samples(level) for size, level in self.measured.items() if len(size) == 1}
         known[self.limits.smallest[0]] = samples(self.smallest)
         return Trend(known, self.noise_ns, self.limits.unit_ns * self.limits.in_seconds)
@@ -124,11 +124,11 @@ class Evidence:
         return max(_LEAST_NOISE * self.work_ns(self.smallest), swing)
 
     def work_ns(self, level: Level) -> float:
-        """The smallest size's launch is set-up, and no part of any size's work."""
+        """How long a level's work lasts. The smallest size's launch is set-up, and is taken off."""
         return max(level.span_ns - self.smallest.set_up_ns, level.window_ns, 1.0)
 
     def work_at(self, size: Size) -> float:
-        """Measured, or else predicted. 0 where neither can be."""
+        """The duration of a size's work: measured, or else predicted, or else 0."""
         if (level := self.levels.get(size)) and level.trials:
             return self.work_ns(level)
         return self.works.at(size[0]) if len(size) == 1 and self.smallest.trials else 0.0
@@ -145,7 +145,7 @@ class Evidence:
 
     @property
     def idle_latency_ns(self) -> float:
-        """What the suspect takes with the least work there is, or none."""
+        """The suspect's time with no work in flight, or failing that at the smallest size."""
         recent = (self.smallest.idle or self.smallest.trials)[-2 * RECENT :]
         return max(1.0, median_low([each.latency_ns for each in recent] or [0]))
 
@@ -154,7 +154,7 @@ class Evidence:
         return max(1.0, median([each.latency_ns for each in self.tally.run] or [0]))
 
     def compared_controls(self, count: int) -> list[Judged]:
-        """The latest of those that had a bar."""
+        """Up to `count` of the latest controls that had a bar."""
         return [each for each in self.controls[-2 * count :] if each.request.bar_ns][-count:]
 
     def subjects_near(self, window_ns: float, count: int) -> list[Judged]:
@@ -167,6 +167,6 @@ class Evidence:
         return [each for each in trials[last - len(self.trials) :] if each.number > last]
 
     def dice(self, purpose: str, *, per_trial: bool = True) -> Random:
-        """The nanoseconds of the first trial seed it, so a model repeats itself."""
+        """A random generator, seeded by the first trial's duration so that simulations repeat."""
         first = self.trials[0].seen.span_ns if self.trials else 0
         return Random(f"{first} {len(self.trials) * per_trial} {purpose}")

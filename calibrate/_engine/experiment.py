@@ -15,7 +15,7 @@ from calibrate._model.measurements import Measurement
 from calibrate._model.request import CONTROL, DIAGNOSIS, Request
 from calibrate._model.verdicts import Decision
 
-_STOLEN = 1.25  # times the time that a hypervisor took, which the kernel counts only roughly
+_STOLEN = 1.25  # a safety factor on the time a hypervisor took, which the kernel counts roughly
 
 
 class Experiment:
@@ -29,7 +29,7 @@ class Experiment:
 
     @property
     def request(self) -> Request | None:
-        """None once the check has ended."""
+        """The trial to run next, or None once the check has ended."""
         return None if self.decision else self._turn
 
     def tell(self, by_rank: tuple[Measurement, ...], elapsed_ns: float) -> None:
@@ -71,11 +71,11 @@ class Experiment:
 
     def _begin_a_turn(self, needed: Request | None) -> None:
         trials = self._waiting
-        # A control that the coin chose must be run. A subject need not, since it cannot lose.
+        # A control that the coin chose must be run. A subject may be dropped: it cannot lose stake.
         if not (trials and trials[0].phase == CONTROL):
             drawn = trials[0] if trials else None
             trials = plan(self.claim, self.evidence, self.profile, needed, drawn)
-        if trials[0].is_stand_in:  # it must follow some call
+        if trials[0].is_stand_in:  # a stand-in must follow a real call
             call = self.claim.trial(self.evidence, Request(self.limits.smallest, DIAGNOSIS), Aim())
             trials = [call, *trials]
         stand_ins = tuple(takewhile(lambda each: each.is_stand_in, trials[1:]))
@@ -84,10 +84,10 @@ class Experiment:
 
 
 def _with_set_up(figures: Figures, seen: Measurement, limits: Limits) -> Figures:
-    """A trial's set-up may grow with its size, and then counts as work.
+    """Count a trial's set-up as part of its launch, since it may grow with the size.
 
-    It is no part of an injected delay, unless it has sat that out. An uneven one would otherwise
-    make a short delay seem to be at the top of the range.
+    With an injected delay, take the set-up off instead, unless it outlasted the delay. An uneven
+    set-up would otherwise make a short delay seem to be at the top of the range.
     """
     if limits.in_seconds and figures.end != MISSED:
         return figures._replace(work_ns=max(0, figures.work_ns - seen.set_up_ns))
@@ -95,7 +95,7 @@ def _with_set_up(figures: Figures, seen: Measurement, limits: Limits) -> Figures
 
 
 def _unless_stolen(figures: Figures, seen: Measurement, request: Request) -> Figures:
-    """A delay that a hypervisor may have caused tells nothing, of a subject or of its control."""
+    """Void a subject or a control whose delay a hypervisor may have caused."""
     if figures.spoilt or not figures.tolerance_ns < figures.net_ns <= _STOLEN * seen.stolen_ns:
         return figures
     excused = figures.delay_ns if request.phase == CONTROL else figures.excused_ns

@@ -15,14 +15,14 @@ from calibrate._model.request import Size
 from calibrate._model.verdicts import COUNT, NS, Decision, failure
 from calibrate._support.times import MS, duration
 
-_LATEST = 100  # subjects, among which a check looks for signs of hope
-_LONG_TRIAL_NS = 100 * MS  # with longer trials than this, a check gives up on fewer
-_VOIDS, _VOIDS_IF_LONG = 13, 6  # allowed in the last window, besides some for each telling trial
-_VOIDS_PER_TELLING = 3
-_SLOW_TRIALS, _SLOW_TRIALS_IF_LONG = 40, 24  # in one window, that neither stop nor convict
+_LATEST = 100  # how many of the latest subjects are considered before giving up
+_LONG_TRIAL_NS = 100 * MS  # with longer trials than this, a check gives up after fewer
+_VOIDS, _VOIDS_IF_LONG = 13, 6  # void trials allowed in the last window...
+_VOIDS_PER_TELLING = 3  # ...and this many more for each trial that is not void
+_SLOW_TRIALS, _SLOW_TRIALS_IF_LONG = 40, 24  # give up at so many in a window, none of them held
 _LOST_STAKE = 1e-4  # four held controls more than the held subjects make up for
 _HELD_CONTROLS_IN_A_ROW = 16  # more than a burst of stalls
-_PROMISING_STAKE = 5  # too much to pass over, if too little to convict
+_PROMISING_STAKE = 5  # a stake too high for a pass, though too low to convict
 _TRIED_GROWTH = 8  # a size this many times the smallest should have shown in the window
 
 _QUIETER = "Run on a quieter machine"
@@ -52,7 +52,7 @@ def is_too_late_for(evidence: Evidence, trial_ns: float) -> bool:
 
 
 def no_range(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decision | None:
-    """`max_window` leaves the size no room to buy half of a window."""
+    """A failure if, within `max_window`, the size cannot account for half of a window."""
     limits, run = evidence.limits, evidence.tally.run
     if not limits.sized or claim.dose is Dose.SECONDS:
         return None
@@ -79,7 +79,7 @@ def no_range(claim: Claim, evidence: Evidence, bounds: ladder.Bounds) -> Decisio
 
 
 def hopeless(claim: Claim, evidence: Evidence) -> Finding:
-    """None while there is hope."""
+    """A failure if more trials will not help, or a trial to find the cause. Otherwise None."""
     if evidence.trials[-1].standing == CLEAN:
         return None
     latest = evidence.compared_controls(_HELD_CONTROLS_IN_A_ROW)
@@ -110,7 +110,10 @@ def _in_the_last_window(evidence: Evidence) -> list[Judged]:
 
 
 def unsettled(evidence: Evidence) -> Decision | None:
-    """One long delay may be chance. More are too many for a pass, unless the controls had some."""
+    """A failure if the stake is too high for a pass, or there were too many long delays.
+
+    One long delay may be chance, and each held control allows one more.
+    """
     long = [
         each
         for each in evidence.slow
@@ -135,7 +138,7 @@ def too_rare(evidence: Evidence) -> Decision:
 
 
 def no_room(claim: Claim, evidence: Evidence) -> Finding:
-    """Why trials keep telling nothing, in the last window there is."""
+    """Find why trials stay void in the longest window that can be had."""
     return (
         claim.doubt(When.TRIALS_STAY_VOID, evidence)
         or _mostly_queued(_in_the_last_window(evidence))
@@ -148,7 +151,7 @@ def contention(summary: str, figures: tuple[float, float, str], advice: str) -> 
 
 
 def _mostly_queued(trials: list[Judged]) -> Decision | None:
-    """Only the kernel's accounts can show that a core was lacking."""
+    """A failure if the kernel's accounts show that most trials were waiting for a core."""
     queued = [
         each.figures.excused_ns
         for each in trials
@@ -166,7 +169,10 @@ def _mostly_queued(trials: list[Judged]) -> Decision | None:
 def too_short(
     claim: Claim, evidence: Evidence, window_ns: float, *, is_flat: bool | None = None
 ) -> Decision:
-    """Give `is_flat` where the suspect hid the work's end, and `window_ns` is only a bound."""
+    """The failure for a window that is too short to decide in.
+
+    Give `is_flat` where the suspect hid the work's end, so that `window_ns` is only a bound.
+    """
     needed, tried = claim.least_window(evidence), _in_the_last_window(evidence)
     if window_ns < needed:
         found = f"too short to decide in: {'under ' * (is_flat is not None)}{duration(window_ns)}"
@@ -235,7 +241,7 @@ def limited(
     *,
     is_flat: bool | None = None,
 ) -> Decision:
-    """`found` says what the longest window is, and what is wrong with it."""
+    """The failure for a window that cannot grow. `found` gives its length and what is wrong."""
     limits, words, knob = evidence.limits, claim.words, knob_name(evidence)
     if size_made_no_difference(evidence, evidence.size) if is_flat is None else is_flat:
         return failure(
@@ -260,7 +266,7 @@ def limited(
 
 
 def with_what_was_seen(claim: Claim, evidence: Evidence, decision: Decision) -> Decision:
-    """A failure must not hide the slow trials, at whatever size they came."""
+    """Add the deciding trials and notes to a failure, so that it hides no slow trial."""
     words, slow = claim.words, evidence.slow
     if not slow:
         shown = _in_the_last_window(evidence) or evidence.level.trials

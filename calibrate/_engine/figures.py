@@ -1,4 +1,4 @@
-"""What a claim makes of one trial. It gives numbers, and the judge gives the standing."""
+"""The numbers that a claim derives from one trial. The judge finds it clean, slow or void."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ SEEN = "seen"
 HIDDEN = "hidden"  # it ended while the suspect ran
 MISSED = "missed"  # it had ended before the suspect began
 
-TIME_SLICE_NS = 20 * MS  # for which the scheduler may give a core to something else
+TIME_SLICE_NS = 20 * MS  # how long the scheduler may give a core to something else
 LONGEST_QUEUEING_NS = 200 * MS  # well past scheduler time slices and CPU quota periods
 
 
@@ -21,12 +21,12 @@ class Figures(NamedTuple):
     tolerance_ns: float = 0.0  # a longer delay is slow
     room_ns: float = 0.0  # the longest delay that a fault could have caused in this trial
     innocent_ns: float = LONGEST_QUEUEING_NS  # correct work may cause a delay this long
-    excused_ns: float = 0.0  # of the delay, by the kernel's accounts
-    to_the_end: bool = False  # the delay filled the time there was, as a fault's does
+    excused_ns: float = 0.0  # the part of the delay that the kernel's accounts explain
+    to_the_end: bool = False  # the delay lasted as long as it could have, as a fault's does
 
     window_ns: float = 0.0
     work_ns: float = 0.0  # from the trial's start, the longest that its work can have run
-    launch_ns: float = 0.0  # of that, the launch; the engine adds the measurement's set-up
+    launch_ns: float = 0.0  # the launch's part of `work_ns`; the engine adds the trial's set-up
     end: str = ""  # SEEN, HIDDEN or MISSED; empty where the trial says nothing of its size
 
     # Outcomes, for the report.
@@ -40,5 +40,5 @@ class Figures(NamedTuple):
 
     @property
     def share(self) -> float:
-        """Of the window, that the delay took."""
+        """The net delay, as a share of the window."""
         return self.net_ns / max(1, self.window_ns)

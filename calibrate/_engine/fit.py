@@ -13,12 +13,12 @@ from calibrate._engine.levels import OUTVOTE_A_STALL
 from calibrate._model.limits import Calibration
 from calibrate._support.times import US
 
-_SAMPLES_DIFFER = 3  # the factor by which single samples of an unchanged device can
+_SAMPLES_DIFFER = 3  # the factor by which single samples of an unchanged device can differ
 _NEGLIGIBLE_NS = 10 * US
 
 
 def agrees(one_ns: float, other_ns: float) -> bool:
-    """Whether single samples of an unchanged device could differ so, or too little to matter."""
+    """Whether two samples are close enough to come from an unchanged device, or not to matter."""
     low, high = sorted((one_ns, other_ns))
     return high <= _SAMPLES_DIFFER * low + _NEGLIGIBLE_NS
 
@@ -27,12 +27,12 @@ def calibration(claim: Claim, evidence: Evidence) -> Calibration | None:
     """Where the next run should start, if this one got far enough to know."""
     if not evidence.smallest.trials:
         return None
-    # Not the last size: the slow trials that drove this run there must be seen again.
+    # Store the cheapest adequate size. If slow trials drove this run higher, they must recur first.
     levels, bounds = evidence.measured, ladder.bounds_of(claim, evidence)
     levels = {size: level for size, level in levels.items() if size <= evidence.limits.largest}
     enough = [size for size, level in levels.items() if level.window_ns >= bounds.least_ns]
     size = min(enough, key=evidence.work_at, default=max(levels))
-    if len(size) > 1:  # what takes time is the search for the top
+    if len(size) > 1:  # with several knobs, store the top, since the search for it is slow
         size = ladder.longest_setting(evidence, bounds)
     idle, latency = evidence.idle_latency_ns, latency_of(evidence, passed=True)
     windows = levels[size].window_ns, evidence.smallest.window_ns
@@ -41,7 +41,10 @@ def calibration(claim: Claim, evidence: Evidence) -> Calibration | None:
 
 
 def _long_enough_ns(evidence: Evidence) -> float | None:
-    """By the delays that were seen, and not by the window that was used, so that it can shrink."""
+    """A window that dwarfs the run's delays, if the run was completed after slow trials.
+
+    It follows from the delays, and not from the window that was used, so that it can shrink.
+    """
     if not (evidence.slow and evidence.tally.acquits):
         return None
     return evidence.limits.dwarfing * max(each.figures.net_ns for each in evidence.tally.run)

@@ -30,9 +30,9 @@ from calibrate._model.request import CONTROL, DIAGNOSIS, EVIDENCE, WARM_UP, Requ
 CLEAN, VOID, SLOW = "clean", "void", "slow"
 PLANTED_SEEN, PLANTED_MISSED = "planted-seen", "planted-missed"
 
-ROOM = 1.25  # times the tolerance: a trial is clean only where a fault had this long to show in
+ROOM = 1.25  # times the tolerance: a trial is clean only if it had room for so long a delay
 CONVICTING_STAKE = 1000
-_ON_THE_RIGHT_SIDE = 0.95  # of the stake; the rest is kept, so that one surprise is not the end
+_ON_THE_RIGHT_SIDE = 0.95  # the share of the stake bet on a fault, so that one loss leaves some
 
 _WORSE = {CLEAN: 0, VOID: 1, SLOW: 2}  # among ranks, the worst prevails
 
@@ -102,8 +102,8 @@ def _is_held(figures: Figures, request: Request) -> bool:
         return False
     if request.phase == CONTROL:
         return True
-    # Asking more of the subject than of its control can only make the game less than fair.
-    # At the top no delay can outgrow its innocent causes, so filling the window must do.
+    # A stricter test for the subject than for its control can only make conviction less likely.
+    # At the top the window cannot grow, so a delay that lasts to the work's end is enough.
     is_guilty = figures.net_ns >= figures.innocent_ns or (request.at_top and figures.to_the_end)
     return is_guilty and standing_of(figures)[0] == SLOW
 
@@ -122,7 +122,7 @@ def _why_it_cannot_count(request: Request, each_rank: tuple[Figures, ...], *, is
 
 
 def payoff(chance: float, *, is_control: bool, is_held: bool = True) -> float:
-    """What a trial multiplies the stake by. One that is not held must have been bet both ways."""
+    """What a trial multiplies the stake by. `is_held` is false only in a bet both ways."""
     share = _ON_THE_RIGHT_SIDE if is_held != is_control else 1 - _ON_THE_RIGHT_SIDE
     return share / (1 - chance if is_control else chance)
 
@@ -152,12 +152,12 @@ class Tally:
 
     @property
     def needed(self) -> int:
-        """With the default: 20, 27, 31, 34, 37, 38 and so on."""
+        """The clean trials that this run needs. By default 20, then 27, 31, 34, 37, 38..."""
         return math.ceil(self.trials * (1 + math.log(self.attempt) / 2))
 
     @property
     def convicts(self) -> bool:
-        """Both ways, controls alone could raise the stake, and they show no fault."""
+        """Two subjects must be held too: in a bet both ways, controls alone can raise the stake."""
         return self.stake >= CONVICTING_STAKE and self.wins > 1
 
     @property

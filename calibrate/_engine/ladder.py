@@ -17,22 +17,22 @@ from calibrate._engine.levels import OUTVOTE_A_STALL, RECENT
 from calibrate._engine.trend import STEEPEST
 from calibrate._model.request import CALIBRATION, EVIDENCE, Request, Size
 
-MOST_SETTINGS = 30  # of several knobs; the longest of so many is the top
+MOST_SETTINGS = 30  # with several knobs, the longest of this many settings is the top
 
-_WIDEST_GAP = 7  # between the windows of two rungs, which the planner aims 3.5 times apart
-_ANSWERS = 3  # clean trials, that a slow one calls for at its own dose
+_WIDEST_GAP = 7  # the greatest ratio between two rungs' windows; the planner aims for 3.5
+_ANSWERS = 3  # the clean trials needed at a dose after a slow trial there
 
 _LATEST = 100  # subjects
 _NEAR_MISS = 0.5  # of the tolerance
 _WELL_DWARFED = 3  # times the margin
 
-_CEILING = 0.85  # of the limit, for steady work
-_NEARLY = 0.8  # of what is allowed: the top, for work that is very uneven or mostly overhead
-_OVER_THE_CEILING = 1.2  # a size that takes so much longer is not run again
-_AS_LONG = 0.7  # of the longest window of any setting
+_CEILING = 0.85  # the share of the limit that steady work may be planned to last
+_NEARLY = 0.8  # of the ceiling or the limit: the top, for work that is uneven or mostly overhead
+_OVER_THE_CEILING = 1.2  # a size that takes this many times the ceiling is not run again
+_AS_LONG = 0.7  # a setting with this share of the longest window counts as equally long
 _LONG = 1 / 4  # of the limit; the jitter of shorter work is mostly the host's
-_DEVIATIONS = 2.5  # of jitter, that the ceiling leaves room for
-_MOST_JITTER = 0.4  # that is allowed for; it lowers the ceiling to 40% of the limit
+_DEVIATIONS = 2.5  # the ceiling leaves room for this many standard deviations of jitter
+_MOST_JITTER = 0.4  # the most that is allowed for; it lowers the ceiling to 40% of the limit
 _DEVIATIONS_PER_MAD = 1.48  # for a normal distribution
 
 
@@ -45,13 +45,13 @@ class Bounds(NamedTuple):
 
 
 def bounds_of(claim: Claim, evidence: Evidence, wanted_ns: float = 0.0) -> Bounds:
-    """`wanted_ns` is a window that would dwarf a fixed cost, which may stretch the limit."""
+    """The range's bounds. `wanted_ns`, a window to dwarf a fixed cost, may stretch the limit."""
     limits, least = evidence.limits, claim.least_window(evidence)
     dwarfing = limits.dwarfing * _tolerated_ns(claim, evidence)
     needed = max(least, wanted_ns, dwarfing)
     limit = min(max(limits.max_window_ns, 2 * needed), limits.longest_ns)
     jitter, is_sure = _jitter(evidence, limit)
-    # The room for jitter comes out of what the size may buy, so that a long overhead leaves some.
+    # Allow for jitter only in the time that the size adds, so that a long overhead leaves it some.
     fixed = min(evidence.works.overhead_ns, limit) * limits.sized
     ceiling = min(_CEILING * limit, fixed + (limit - fixed) * math.exp(-_DEVIATIONS * jitter))
     half = min(limit / 2, _NEARLY * ceiling) if is_sure else limit / 2
@@ -65,7 +65,7 @@ def _tolerated_ns(claim: Claim, evidence: Evidence) -> float:
     """The longest delay that was let pass. A fault can hide in it, unless the top dwarfs it."""
     if claim.fixed_cost is not FixedCost.TOLERATED:
         return (evidence.limits.within_ns or 0) * (claim.dose is Dose.SECONDS)
-    # One that takes more of the top than of the windows below may be a fault that begins late.
+    # A delay that takes more of the top window than of lower ones may be a fault that begins late.
     clean = [each.figures for each in evidence.clean_at.values() if each.request.at_top]
     near_misses = [each for each in clean if each.net_ns > _NEAR_MISS * each.tolerance_ns]
     rising = [
@@ -79,7 +79,7 @@ def _tolerated_ns(claim: Claim, evidence: Evidence) -> float:
 def _jitter(evidence: Evidence, limit_ns: float) -> tuple[float, bool]:
     """The deviation of the work's log duration, and whether long trials have shown it."""
     limits = evidence.limits
-    # No noise may forbid the second size, which shows the overhead. An injected delay has none.
+    # Jitter must not rule out the second size, which shows the overhead. Injected delays have none.
     if not limits.sized or limits.in_seconds or len(evidence.levels) == 1:
         return 0.0, False
     latest = evidence.surprises[-4 * RECENT :]
@@ -94,7 +94,7 @@ def reach_ns(evidence: Evidence, size: Size) -> float:
     level, work = evidence.levels.get(size), evidence.work_at(size)
     if not (level and level.trials and level.foreseen_ns):
         return work
-    # Its prediction has a vote, and it is no longer than a larger size.
+    # The prediction counts as one more sample, and no size lasts longer than a larger one.
     set_up = evidence.smallest.set_up_ns
     voted = median_low([level.foreseen_ns, *(each - set_up for each in level.spans)])
     return max(1.0, min(voted, work, evidence.works.durations[size[0]] if len(size) == 1 else work))
@@ -106,7 +106,7 @@ def is_top(evidence: Evidence, bounds: Bounds, size: Size, window_ns: float) -> 
     if _is_at_a_limit(evidence, bounds, size):
         return True
     if len(size) == 1:
-        # Its units may be so coarse that one more is too long.
+        # The size's units may be so coarse that one more would run too long.
         at_the_most = reach_ns(evidence, size) * (1 + 1 / size[0]) ** STEEPEST
         return min(at_the_most, evidence.work_at((size[0] + 1,))) > bounds.too_long_ns
     return len(evidence.measured) >= MOST_SETTINGS and size in _longest(evidence, bounds)
@@ -118,7 +118,7 @@ def _is_at_a_limit(evidence: Evidence, bounds: Bounds, size: Size) -> bool:
 
 
 def longest_setting(evidence: Evidence, bounds: Bounds) -> Size:
-    """Of several knobs. Among settings that only jitter tells apart, it is always the same one."""
+    """The setting of several knobs with the longest window. Near ties always go the same way."""
     longest = _longest(evidence, bounds)
     return next((each for each in longest if _is_at_a_limit(evidence, bounds, each)), longest[0])
 
@@ -137,7 +137,10 @@ def _longest(evidence: Evidence, bounds: Bounds) -> list[Size]:
 def subject_at(
     claim: Claim, evidence: Evidence, size: Size, aim: Aim, gate_ns: float = 0.0
 ) -> Request:
-    """The planner's only way to a subject. Where it could not count, this gives a pilot."""
+    """A subject at this size, or a pilot if its window is too short to count.
+
+    The planner makes every subject here, so that it cannot choose the terms.
+    """
     bounds = bounds_of(claim, evidence)
     window = gate_ns or evidence.window_at(size)
     at_top = is_top(evidence, bounds, size, window)
@@ -165,7 +168,7 @@ def rungs(evidence: Evidence) -> list[Judged]:
 
 
 def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None:
-    """The rungs between which one is missing. The upper is infinite where that is the top."""
+    """The durations on either side of the lowest missing rung; the upper is infinite at the top."""
     climbed = rungs(evidence)
     heights = [max(bounds.least_ns, rung_ns(evidence, each)) for each in climbed]
     for step, (lower, upper) in enumerate(zip(climbed, climbed[1:])):
@@ -180,7 +183,7 @@ def lowest_gap(evidence: Evidence, bounds: Bounds) -> tuple[float, float] | None
 
 
 def top_again(claim: Claim, evidence: Evidence) -> Request | None:
-    """A doubt. One stall can hide an early end or a spin, so the top is tried twice."""
+    """A doubt that wants two clean trials at the top: one stall can hide an early end or a spin."""
     top = rungs(evidence)[-1].request
     if sum(t.standing == CLEAN for t in evidence.subjects_near(top.window_ns, _LATEST)) > 1:
         return None
@@ -188,7 +191,7 @@ def top_again(claim: Claim, evidence: Evidence) -> Request | None:
 
 
 def unanswered(claim: Claim, evidence: Evidence) -> Judged | None:
-    """The latest slow trial whose dose has not since been clean, again and again."""
+    """The latest slow trial whose dose has not since had `_ANSWERS` clean trials."""
     for slow in evidence.slow[::-1]:
         answers = 0
         for later in reversed(evidence.subjects):

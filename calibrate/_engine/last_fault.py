@@ -22,7 +22,7 @@ def found_in(evidence: Evidence) -> Fault | None:
 
 
 def most_tries(evidence: Evidence, fault: Fault) -> int:
-    """If it has been mended, the rest of the range still needs its part of the run."""
+    """How often to retry the fault. If it is mended, half the run is left for the other doses."""
     return min(fault.tries, evidence.limits.trials // 2)
 
 

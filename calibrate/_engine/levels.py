@@ -18,7 +18,7 @@ class _Timing(NamedTuple):
 
     end: str  # on the fastest rank...
     window_ns: float  # ...and its window there
-    set_up_ns: float  # on the slowest
+    set_up_ns: float  # on the slowest rank
     work_ns: float
     has_lead: bool
 
@@ -37,7 +37,7 @@ class _Timing(NamedTuple):
 
 class Level:
     def __init__(self, foreseen_ns: float = 0.0) -> None:
-        self.foreseen_ns = foreseen_ns  # its work's duration by the other sizes; 0 if unknown
+        self.foreseen_ns = foreseen_ns  # its work's duration as other sizes predict; 0 if unknown
         self.trials: list[Judged] = []  # those that ran and timed the work
         self.idle: list[Judged] = []
         self.subjects: list[Judged] = []
@@ -57,7 +57,7 @@ class Level:
             self._seen.append(timing)
         recent = self._timings[-RECENT:]
         self.set_up_ns = median([each.set_up_ns for each in recent])
-        # A slow suspect may be a stall, so it can lower what was seen but never raise it.
+        # A trial that did not see the work end may have stalled, so it can only lower the estimate.
         self.is_measured = bool(self._seen)
         timed = self._seen[-RECENT:] or [each for each in recent if each.end == HIDDEN]
         bounds = [each for each in recent if each.end != (timed or recent)[0].end]

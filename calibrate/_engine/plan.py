@@ -1,4 +1,4 @@
-"""Chooses the next trials. A profile says where to look, and never what is found there."""
+"""Chooses the next trials. A profile guides the choice, but never counts as evidence."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from calibrate._model.request import BASELINE, CALIBRATION, WARM_UP, Request, Si
 from calibrate._support.times import MS
 
 _WARM_UPS = 2  # lazy loading and cold caches spoil the first calls
-_RUNG = 3.5  # times the window of the one below
-_LAST_GAP = 5.5  # the same, at the most, from the run to the first rung
+_RUNG = 3.5  # the ratio of a rung's window to that of the rung below
+_LAST_GAP = 5.5  # the greatest ratio of the first rung's window to the run's
 _TOP = (1.1, 1.4)  # times the least that counts as the top; the aim is drawn in between
 _NARROWEST_DRAW, _WIDEST_DRAW = 1.5, 1.7  # the factor across which the run's delays are drawn
-_SURPRISE, _SURPRISE_NS = 2, 1 * MS  # work that is so much longer than was foreseen
+_SURPRISE, _SURPRISE_NS = 2, 1 * MS  # work is timed again if over 2 x its prediction + 1 ms
 
 
 def plan(
@@ -97,7 +97,7 @@ class _Planner:
         return self._pilot(None, BASELINE) if len(level.trials) < needed else None
 
     def second_look(self) -> Request | None:
-        """A stall or a compilation may have made a new size look other than it is."""
+        """Time a new size again if its first trial was odd, as after a stall or a compilation."""
         level = self.evidence.level
         if not self.limits.sized or len(level.trials) != 1 or level.trials[0].standing == SLOW:
             return None
@@ -107,14 +107,14 @@ class _Planner:
         return self._pilot(self.evidence.size) if is_long or is_missed else None
 
     def search(self) -> Request | None:
-        """With several knobs, the top must be found before the way to it is known."""
+        """With several knobs, search for the top first, since the other settings lie on the way."""
         if len(self.limits.smallest) == 1 or not self.limits.sized:
             return None
         setting = search.next_setting(self.evidence, self.bounds, self.profile)
         return self._pilot(setting) if setting else None
 
     def follow_up(self) -> Request | None:
-        """A slow trial above the run's window is tried again, as it was."""
+        """Repeat the dose of a slow trial that was above the run's window."""
         slow = self.suspicion and ladder.unanswered(self.claim, self.evidence)
         if not slow or slow.request.is_short or not slow.request.window_ns:
             return None
@@ -137,10 +137,10 @@ class _Planner:
         return ladder.subject_at(self.claim, evidence, size, aim, gate * self.limits.gated)
 
     def rung(self) -> Request | None:
-        """The rungs come last in the run, when most is known of the work."""
+        """The next rung, if one is due. Rungs come last, when most is known of the work."""
         evidence, tally = self.evidence, self.evidence.tally
         bounds = ladder.bounds_of(self.claim, evidence)
-        # The ladder's foot is the run's own window, wherever the last fault was.
+        # Retries of the last fault may be at any dose, so wait for a trial at the run's own window.
         retries = last_fault.most_tries(evidence, self.fault) if self.fault else 0
         has_a_foot = len(tally.run) > retries
         if not (has_a_foot and (gap := ladder.lowest_gap(evidence, bounds))):
@@ -169,8 +169,8 @@ class _Planner:
         is_telling |= self.claim.dose is Dose.SECONDS  # its window needs no predicting
         if self.limits.calibrate_only or (is_new and not (is_telling and len(size) == 1)):
             return self._pilot(size)
-        # A rung is wanted again only if it was mistimed, which a subject that hides the end of its
-        # work could never put right.
+        # A rung is repeated only if it was mistimed. If its suspect hid the end of the work, only
+        # a pilot can time it better.
         rungs = ladder.rungs(evidence) if aim.is_rung and self.limits.sized else []
         if any(each.request.size == size and each.figures.end == HIDDEN for each in rungs):
             return self._pilot(size)
@@ -188,7 +188,7 @@ class _Planner:
         return self._drawn_near(size, wanted_ns) if is_drawn else size
 
     def _drawn_near(self, size: Size, wanted_ns: float) -> Size:
-        """An injected delay costs nothing to vary, and a back-off is on time at some of them."""
+        """A random injected delay near `size`, since a back-off is on time at some delays."""
         evidence, (dose,), (smallest,) = self.evidence, size, self.limits.smallest
         least = max(smallest - 1, dose * min(1, wanted_ns / max(1, evidence.window_at(size))))
         safe = dose * min(FAR, self.bounds.ceiling_ns / evidence.work_at(size))
@@ -204,7 +204,7 @@ class _Planner:
 
 
 def _void_window(evidence: Evidence) -> float:
-    """The longest in which trials told nothing, as when our sleeps are too coarse to aim a read."""
+    """The longest window whose trials stayed void, as when sleeps are too coarse to aim a read."""
     longest, voids = 0.0, 0
     for each in evidence.subjects:
         if not each.request.chance:

@@ -27,13 +27,13 @@ Points = NDArray[np.float64]
 
 _CANDIDATES = 2000
 _EXPLORATION = 1.5  # standard deviations of optimism about an untried setting's window
-_HIDDEN_SHARE = 1 / 8  # of the suspect's own time: a guess at a window that it hides
-_MOST_OF_THE_WAY = 0.75  # between two settings, since the shorter may have had no window at all
-_STOPS = 200  # on the line to the top
+_HIDDEN_SHARE = 1 / 8  # a hidden window is guessed to be this share of the suspect's own time
+_MOST_OF_THE_WAY = 0.75  # caps interpolation, since the shorter setting may have had no window
+_STOPS = 200  # points on the line from the cheapest setting to the top
 
 
 def next_setting(evidence: Evidence, bounds: Bounds, profile: Calibration | None) -> Size | None:
-    """One to measure, or None once the top is known."""
+    """The next setting to measure, or None once the top is known."""
     best = longest_setting(evidence, bounds)
     if is_top(evidence, bounds, best, 0) or len(evidence.measured) >= MOST_SETTINGS:
         return None
@@ -51,7 +51,7 @@ def setting_for(
     wanted_ns: float,
     aim_ns: float,
 ) -> Size:
-    """One that lasts `wanted_ns` by `duration`, or a new one that should last `aim_ns`."""
+    """A setting that lasts `wanted_ns` by `duration`, or a new one that should last `aim_ns`."""
     points = np.linspace(
         np.log(evidence.limits.smallest), np.log(longest_setting(evidence, bounds)), _STOPS
     )
@@ -67,7 +67,7 @@ def setting_for(
 
 
 def _is_hidden(evidence: Evidence, level: Level) -> bool:
-    """The window is known only to be shorter than the suspect's own time."""
+    """Whether the window is known only to be shorter than the suspect's own time."""
     return not level.is_measured and level.window_ns <= 2 * evidence.idle_latency_ns
 
 
@@ -106,7 +106,7 @@ def _propose(evidence: Evidence, bounds: Bounds) -> Size | None:
     from calibrate._engine.surrogate import predict
 
     sizes, candidates = evidence.measured, _safe_candidates(evidence, bounds)
-    if not candidates:  # the knobs are too coarse for a safe step, so take the least there is
+    if not candidates:  # the knobs are too coarse for a safe step, so take the smallest step
         return _one_more(evidence, longest_setting(evidence, bounds))
     tried, points = np.log(list(sizes)), np.log(candidates)
     if len(tried) == 1:

@@ -12,11 +12,11 @@ from calibrate._engine.trend import STEEPEST, Trend
 from calibrate._model.limits import Calibration
 from calibrate._model.request import Size
 
-HEADROOM = 1.25  # over the wanted window, so that jitter does not cost it
+HEADROOM = 1.25  # aim at this multiple of the wanted window, so that jitter leaves enough
 
-_LONGEST_STEP = 16  # as while the size has had no visible effect
+_LONGEST_STEP = 16  # the greatest growth in one step, as when the size has shown no effect
 _LAST_STEP = 4
-_LEAST_STEP = 1.15  # a smaller one is not worth a trial
+_LEAST_STEP = 1.15  # a smaller step is not worth a trial
 
 
 def size_for(
@@ -27,7 +27,7 @@ def size_for(
     aim_ns: float,
     profile: Calibration | None,
 ) -> Size:
-    """One that lasts `wanted_ns` by `trend`, or the next step towards one that lasts `aim_ns`."""
+    """A size that lasts `wanted_ns` by `trend`, or the next step towards one lasting `aim_ns`."""
     below, above = trend.sizes[0], bounds.largest[0]
     for size in trend.sizes:
         is_too_long = size > below and evidence.works.durations[size] > bounds.too_long_ns
@@ -35,7 +35,7 @@ def size_for(
             below = size
         elif not is_too_long and (trend.durations[size] <= 2 * aim_ns or size <= 2 * below):
             return (size,)
-        else:  # it overshot, so go half of the way to it at the most
+        else:  # this size overshot, so go at most half of the way to it
             tried, less_sure = min((len(evidence.levels[(n,)].spans), n) for n in (below, size))
             if size < _LEAST_STEP * below and tried < OUTVOTE_A_STALL:
                 return (less_sure,)  # the two are so close that one may be mistimed
@@ -62,13 +62,16 @@ def step_to(evidence: Evidence, bounds: Bounds, target: int) -> Size | None:
     safe = int(below * _allowed_growth(evidence, bounds, below))
     if target <= max(below, safe):
         return (target,)
-    # A step that ends just short of it would take nearly as long, and tell no more.
+    # A step that ends just short of the target would take nearly as long, and tell no more.
     step = min(safe, max(2 * below, target // _LAST_STEP))
     return (step,) if step >= _LEAST_STEP * below else None
 
 
 def _allowed_growth(evidence: Evidence, bounds: Bounds, size: int) -> float:
-    """A measured exponent allows a longer step, but the work may yet turn steeper."""
+    """The factor by which a size may grow, given its measured exponent.
+
+    It is at most twice `safe_growth`, since the work may yet turn steeper.
+    """
     growth, works = safe_growth(evidence, bounds, (size,)), evidence.works
     if not (exponent := works.exponent(size)):
         return growth
@@ -80,7 +83,7 @@ def _allowed_growth(evidence: Evidence, bounds: Bounds, size: int) -> float:
 
 
 def safe_growth(evidence: Evidence, bounds: Bounds, size: Size) -> float:
-    """The factor by which a measured size can grow, if its work is as steep as any."""
+    """The factor by which a measured size can grow, even if its work grows at `STEEPEST`."""
     level, smallest = evidence.levels[size], evidence.limits.smallest
     work = sized = evidence.work_ns(level)
     if len(size) == 1 and size != smallest and level.is_measured and evidence.smallest.is_measured:
@@ -88,6 +91,6 @@ def safe_growth(evidence: Evidence, bounds: Bounds, size: Size) -> float:
         sized = min(work, added * size[0] / (size[0] - smallest[0]))
     growth = max(0.1, 1 + (bounds.ceiling_ns - work) / sized) ** (1 / STEEPEST)
     if size == smallest or not level.is_measured:
-        # Its launch may be set-up, or may hide the work. Doubling is the way to find out.
+        # This size's launch may be set-up, or may hide the work. Doubling is the way to find out.
         growth = min(growth, max(2, (bounds.ceiling_ns / max(1, level.span_ns)) ** (1 / STEEPEST)))
     return float(growth)

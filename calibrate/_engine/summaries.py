@@ -1,4 +1,4 @@
-"""Words a pass or a violation, from the trials that decided it."""
+"""Writes the summary of a pass or a violation, from the trials that decided it."""
 
 from __future__ import annotations
 

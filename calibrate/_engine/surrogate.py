@@ -21,7 +21,7 @@ except ImportError as error:
 
 Array = NDArray[np.float64]
 
-# Fixed, because a few noisy points cannot fit them: in log space a duration bends gently.
+# Fixed hyperparameters, since a few noisy points cannot fit them. Log durations bend gently.
 _LENGTH_SCALE = 3.0
 _VARIANCE = 4.0
 _NOISE = 0.04

@@ -1,4 +1,4 @@
-"""What the slow trials call for.
+"""Finds the window that will show whether the slow trials are a fault.
 
 An innocent delay does not grow when the window does, and a fault's delay does. So the window grows
 until the delay is either small beside it, or too long to be innocent.
@@ -15,18 +15,18 @@ from calibrate._engine.judge import SLOW, Judged
 from calibrate._engine.levels import OUTVOTE_A_STALL, reached_twice
 
 CLEARLY = 1.15  # times the bar: a delay that will reach it in spite of jitter
-FAR = 2  # times as long: a window that tells something new
+FAR = 2  # a window must be this many times as long to tell something new
 
 _LATEST = 5  # slow trials, from which the delay is estimated
 _LATEST_CONTROLS = 10
 _OVER_THE_CONTROLS = 1.3  # a bar that the controls often reach could never convict
-_SPARE_TIME = 1 / 8  # of the time limit, for one run
+_SPARE_TIME = 1 / 8  # the share of the time limit that a run may take in a longer window
 _SAME_WINDOW = 1.6  # windows within this factor tell much the same
 
 
 class Suspicion(NamedTuple):
     slowest: Judged  # of the latest slow trials
-    delay_ns: float  # what is typical where that one was
+    delay_ns: float  # the typical delay at that trial's size and position
     alike: list[Judged]  # the slow trials in about that window
 
 
@@ -46,22 +46,22 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
 
 
 def above_the_controls(evidence: Evidence) -> float:
-    """Over any delay that the latest controls have had more than once."""
+    """A delay safely above any that the latest controls have reached more than once."""
     delays = [each.figures.net_ns for each in evidence.compared_controls(_LATEST_CONTROLS)]
     return _OVER_THE_CONTROLS * reached_twice(delays)
 
 
 def least_bar(slow: Judged, noise_ns: float) -> float:
-    """Neither the work itself nor the host accounts for a delay this long."""
+    """The shortest delay that neither the work itself nor the host can account for."""
     return max(slow.figures.innocent_ns, noise_ns)
 
 
 def deciding_window(
     claim: Claim, evidence: Evidence, suspicion: Suspicion | None, long_enough_ns: float = 0
 ) -> float:
-    """The shortest that would either dwarf the delay, or lift it over the bar if it follows.
+    """The shortest window that would dwarf the delay, or lift a growing delay over the bar.
 
-    `long_enough_ns` is one that dwarfed this host's delays in an earlier run.
+    `long_enough_ns` is a window that dwarfed this host's delays in an earlier run.
     """
     if not suspicion or len(evidence.slow) < 2:
         return 0.0
@@ -90,7 +90,7 @@ def _convicting_window(evidence: Evidence, suspicion: Suspicion) -> float:
 
 
 def _dwarfing_window(evidence: Evidence) -> float:
-    """One stall must not lengthen the window, so a delay counts only once it is seen again."""
+    """A window that dwarfs the delays seen at least twice, so that one stall cannot lengthen it."""
     tolerated = evidence.subjects[-1].request.tolerance_ns if evidence.subjects else 0
     windows = [
         figures.net_ns * max(evidence.limits.dwarfing, figures.window_ns / figures.tolerance_ns)

@@ -12,7 +12,7 @@ from calibrate._engine.levels import RECENT
 from calibrate._support.times import S, duration
 
 _NEAR = 0.7  # of the limit; a slower host would reach it
-_TO_SPARE = 1.5  # times what was seen
+_TO_SPARE = 1.5  # advice suggests this multiple of the time that was seen
 _OTHER_TURNS = 7  # besides the run's: warm-up, baseline and rungs
 _FEWEST_TRIALS = 3
 _TOPS_PER_LIMIT = 2  # the top of a range may be half of its limit
@@ -30,7 +30,7 @@ def advice(claim: Claim, evidence: Evidence) -> str:
     to_come = max(0, evidence.tally.needed - len(evidence.tally.run)) + _OTHER_TURNS
     enough = max(elapsed + to_come * (turn + more_ns), limits.time_limit_ns) * _TO_SPARE
 
-    # Only a check that is on its way to a pass is helped by asking less of one.
+    # Only a check that is on its way to a pass is helped by a bound or by fewer trials.
     latest = evidence.subjects[-RECENT:] or evidence.trials[-RECENT:]
     is_slow = 2 * sum(each.standing == SLOW for each in latest) > len(latest)
     if longer_delays and not is_slow:  # more time alone would end in another failure
@@ -49,7 +49,7 @@ def _turns(evidence: Evidence) -> list[Judged]:
 
 
 def _longer_delays(claim: Claim, evidence: Evidence) -> tuple[str, float]:
-    """Where the call's own cost outgrows the longest delay: advice, and the delay that it needs."""
+    """Advice, and the delay needed, if the call's own cost is too large for the longest delay."""
     limits, needed = evidence.limits, claim.least_window(evidence)
     if not limits.in_seconds or limits.within_ns or needed <= limits.longest_dose_ns:
         return "", 0
@@ -62,7 +62,7 @@ def _longer_delays(claim: Claim, evidence: Evidence) -> tuple[str, float]:
 
 
 def _bound(claim: Claim, evidence: Evidence) -> str:
-    """Each slow trial makes the run start again, in a longer window."""
+    """Advice to pass `within`, since each slow trial restarts the run in a longer window."""
     if not (claim.within_replaces_margin and evidence.slow) or evidence.limits.within_ns:
         return ""
     longest = max(each.latency_ns for each in (*evidence.slow, *evidence.subjects))
@@ -81,7 +81,7 @@ def _fewer_trials(evidence: Evidence, turn_ns: float) -> str:
 
 
 def _set_up(evidence: Evidence, turn_ns: float) -> str:
-    """The loop's own work: its set-up and its clean-up."""
+    """Advice for a loop whose own set-up and clean-up take half of each turn or more."""
     latest = [each.seen for each in _turns(evidence)[-RECENT:]]
     outside = turn_ns - median(seen.span_ns - seen.set_up_ns for seen in latest)
     if outside < turn_ns / 2:

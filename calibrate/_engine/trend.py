@@ -11,7 +11,7 @@ from calibrate._engine.levels import OUTVOTE_A_STALL
 
 STEEPEST = 3  # until measured, assume that duration may grow as size ** 3
 
-_UNSEEN = 0.25  # of the smallest size's duration, that a size may add unnoticed
+_UNSEEN = 0.25  # the share of the smallest size's duration that a size may add unnoticed
 _CLEAR_OF_NOISE = 4  # times the noise; less work than this gives no slope
 
 
@@ -31,22 +31,22 @@ class Trend:
         for size in reversed(larger):
             if self.durations[size]:
                 self.durations[size] = longest = min(longest, self.durations[size])
-        # Nor may a stall pass for what the size bought, so this goes by the quickest trials.
+        # Use each size's quickest trial, so that a stall is not taken for time that the size added.
         fixed = self.durations[smallest]
         added = {size: max(0.0, min(samples[size]) - fixed) for size in larger}
         slopes = [added[size] / (size - smallest) for size in larger]
         if sum(len(samples[size]) - 1 for size in larger) < OUTVOTE_A_STALL:
             slopes.append(unit_ns)
         self.overhead_ns = max(0.0, fixed - min(slopes) * smallest)
-        # The least that it can be, if jitter hides what the sizes near the smallest added.
+        # The least possible overhead, if jitter hides what the sizes near the smallest added.
         steepest = [max(added[size], _UNSEEN * fixed) / (size - smallest) for size in larger]
         self.least_overhead_ns = max(0.0, fixed - min(steepest, default=math.inf) * smallest)
 
     def at(self, size: int) -> float:
-        """By the nearest size below it that was measured."""
+        """The duration at `size`, predicted from the nearest measured size at or below it."""
         anchor = self.sizes[bisect_right(self.sizes, size) - 1]
         exponent = self.exponent(anchor) or 1
-        fixed = self.overhead_ns if len(self.sizes) > 1 else 0.0  # one size cannot tell it apart
+        fixed = self.overhead_ns if len(self.sizes) > 1 else 0.0  # one size cannot show overhead
         bought = max(0.0, self.durations[anchor] - fixed)
         return self.durations[anchor] + bought * ((size / anchor) ** exponent - 1)
 
@@ -54,7 +54,7 @@ class Trend:
         return self.durations[size] - self.overhead_ns
 
     def growth_to(self, aim_ns: float, anchor: int) -> float:
-        """The factor on a measured size that should make it last so long."""
+        """The factor by which the measured size `anchor` should grow in order to last `aim_ns`."""
         duration = self.durations[anchor]
         if anchor == self.sizes[0]:
             return max(2, aim_ns / max(1, duration))
@@ -64,7 +64,7 @@ class Trend:
         return float(scale ** (1 / (self.exponent(anchor) or 1)))
 
     def exponent(self, anchor: int) -> float | None:
-        """How steeply it grew on the way to a measured size. None until that can be told."""
+        """The power of the size that the duration followed up to `anchor`. None until known."""
         clear = min(self.durations[self.sizes[0]], _CLEAR_OF_NOISE * self._noise_ns)
         lower = [each for each in self.sizes if 2 * each <= anchor and self.bought(each) > clear]
         slopes = [

@@ -1,1 +1,1 @@
-"""The words that every layer shares: options, observations, verdicts and errors."""
+"""The types that every layer shares: options, measurements, verdicts and errors."""

@@ -9,7 +9,7 @@ from calibrate._model.request import Size
 from calibrate._support.times import MS
 
 OVERDUE = 2  # times max_window: a successor that runs longer has broken its plan
-_LEAST_DWARFING = 4  # with a margin of 2, a delay a little longer would be slow again
+_LEAST_DWARFING = 4  # with only a margin of 2, a slightly longer delay would be slow again
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Limits:
     calibrate_only: bool = False
     in_seconds: bool = False  # the size is `Trial.seconds`...
     unit_ns: int = MS  # ...in milliseconds, or in whole seconds
-    most_ns: int | None = None  # where the user gave their range
-    fans_out: bool = False  # one call starts several such delays
+    most_ns: int | None = None  # the top of `seconds`, if the user gave that range
+    fans_out: bool = False  # one call starts several injected delays
     within_ns: float | None = None
-    stretch: float = 1  # times max_window, that an injected delay may grow to dwarf a fixed cost
+    stretch: float = 1  # an injected delay may be this times max_window, to dwarf a fixed cost
 
     @property
     def dwarfing(self) -> float:
@@ -42,7 +42,7 @@ class Limits:
 
     @property
     def longest_dose_ns(self) -> float:
-        """The same, unless the user's range of delays ends sooner."""
+        """`longest_ns`, or the top of the user's range of delays if that is less."""
         return min(self.longest_ns, self.most_ns or math.inf)
 
     @property
@@ -63,8 +63,8 @@ class Fault:
 
     size: Size
     window_ns: float
-    position: float  # of its lead, as in a request
-    tries: int  # that should show it again
+    position: float  # of the trial's lead, as in `Request.position`
+    tries: int  # how many trials should be enough to show the fault again
 
 
 @dataclass(frozen=True)
@@ -79,4 +79,4 @@ class Calibration:
     per_task_ns: float | None
     overhead_ns: float | None
     long_enough_ns: float | None = None  # a window that dwarfed the host's delays, if it had any
-    fault: Fault | None = None  # the latest, until a check passes
+    fault: Fault | None = None  # the latest conviction, kept until a check passes

@@ -12,16 +12,16 @@ BEFORE_READ, DURING_READ = "before-read", "during-read"
 @dataclass(frozen=True)
 class Measurement:
     set_up_ns: int = 0  # from the trial's start until timing began; for a read, the launch too
-    queued_ns: int | None = None  # of the suspect time, spent waiting for a core; None if unknown
-    stolen_ns: int = 0  # in that time, the most that a hypervisor took from one core
+    queued_ns: int | None = None  # the suspect's time spent waiting for a core; None if unknown
+    stolen_ns: int = 0  # the most that a hypervisor took from one core while the suspect ran
     launches: int = 1  # how often the user's work was set going
-    done_ns: int = 0  # where a handle's functions are the user's: the first answer of `done`...
-    wait_ns: int = 0  # ...and `wait`, once that was true
+    done_ns: int = 0  # with a handle of the user's functions, how long the first `done` took...
+    wait_ns: int = 0  # ...and how long `wait` took once `done` was true
     has_waiter: bool = False  # `done` was answered by a thread of ours, which ran the user's wait
     stack: str = ""
     stack_caught: bool = False  # if not, `stack` is only the line that took the measurement
     remark: str = ""  # for the report, if this trial is among those that decide
-    stand_ins: tuple[Measurement, ...] = ()  # of those that followed it in the same turn
+    stand_ins: tuple[Measurement, ...] = ()  # of the stand-ins that followed in the same turn
 
     @property
     def span_ns(self) -> int:
@@ -30,7 +30,7 @@ class Measurement:
 
     def encode(self) -> dict[str, Any]:
         """In JSON's types, without the fields that are at their defaults."""
-        kind = type(self)  # a dataclass keeps its defaults
+        kind = type(self)  # a dataclass keeps its defaults as class attributes
         changed = {key: value for key, value in vars(self).items() if value != getattr(kind, key)}
         if self.stand_ins:
             changed["stand_ins"] = [each.encode() for each in self.stand_ins]
@@ -55,13 +55,13 @@ class Read(Measurement):
     overslept_ns: int = 0  # how late the sleep before the first read ended
     drained_ns: int = 0  # in an idle trial, how long the successor ran before the read
     gate_forced: str = ""  # BEFORE_READ or DURING_READ, if the deadline opened the gate
-    in_process: bool = False  # we timed it ourselves, and not a probe
+    in_process: bool = False  # this process timed the read, and not a probe
     times_blocked: int = 0  # how often the reading thread went to sleep...
     times_preempted: int = 0  # ...and how often it lost or yielded its core while ready to run
     cpu_ns: int = 0  # the reading thread's own
-    work_queued_ns: int = 0  # of the read, that a thread of the work spent waiting for a core...
-    work_queued_share: float = 0.0  # ...and the share of the whole window that one did
-    drain_queued_ns: int = 0  # after the read, that we or the work waited for a core
+    work_queued_ns: int = 0  # how long a thread of the work waited for a core during the read...
+    work_queued_share: float = 0.0  # ...and the largest share of the window that one waited
+    drain_queued_ns: int = 0  # how long we or the work waited for a core after the read
     reads: int = 0  # if they were repeated, how many overlapped the successor...
     typical_ns: int = 0  # ...their median...
     reading_ns: int = 0  # ...and their sum
@@ -72,8 +72,11 @@ class Read(Measurement):
 
 
 def may_have_polled(queued_ns: int | None, times_blocked: int) -> bool:
-    """A wait that spins or polls keeps losing its core, so its time in the queue clears nothing."""
-    return bool(queued_ns) and times_blocked not in (1, 2)  # for a lock, and then for the GIL
+    """Whether a read may have spun or polled, in which case its queueing excuses nothing.
+
+    Such a wait keeps losing its core, while a read that blocks sleeps only once or twice.
+    """
+    return bool(queued_ns) and times_blocked not in (1, 2)  # on a lock, and then on the GIL
 
 
 @dataclass(frozen=True)
@@ -96,11 +99,11 @@ class Beats(Measurement):
     """A call beside a heartbeat. `queued_ns` is the heartbeat's, in its longest gap."""
 
     call_ns: int = 0
-    call_queued_ns: int = 0  # of the call, spent waiting for a core
+    call_queued_ns: int = 0  # the part of the call spent waiting for a core
     cpu_ns: int = 0  # the whole process's, during the call
     gap_ns: int = 0
     gap_began_ns: int = 0  # from the start of the call
-    holder_queued_ns: int = 0  # of the gap, by a thread that may have had the GIL
+    holder_queued_ns: int = 0  # how long the GIL's possible holder waited for a core in the gap
     absent_ns: int = 0  # the longest gap of all, even if the run queue explains it
     can_be_held: bool = True  # false for the GIL of a Python that has none
 

@@ -18,8 +18,8 @@ from calibrate._support.times import MS, S
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
 _LONGEST_DELAY = 3600  # seconds
-_STRETCH = 8  # of the default max_window, which is enough to dwarf half a second
-_TIME_PER_LEAST, _TIME_PER_MOST = 200, 20  # of `seconds`, that the default time_limit allows
+_STRETCH = 8  # times the default max_window, which is enough to dwarf half a second
+_TIME_PER_LEAST, _TIME_PER_MOST = 200, 20  # default time_limit, as multiples of `seconds`' two ends
 _LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
 
 SizeRange = Union[Sequence[int], Mapping[str, Sequence[int]]]
@@ -71,7 +71,7 @@ class Options:
     lock: float | Literal[False] | None = None
     watchdog: bool | None = None
     within: float | None = None
-    # No keywords, but what follows from them and from the loop. See `Limits`.
+    # These are not keywords, but follow from the keywords and the loop. See `Limits`.
     in_seconds: bool = False
     unit_ns: int = MS
     stretch: float = 1
@@ -132,14 +132,14 @@ class Options:
         if "max_window" in given and self.max_window < least:
             raise UsageError(f"max_window={self.max_window} is less than seconds={self.seconds}.")
         lifted: dict[str, Any] = {
-            "max_window": 2 * most,  # a pass climbs to half of it
+            "max_window": 2 * most,  # a pass climbs to half of max_window
             "time_limit": delays_a_trial * max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
         }
         lifted = {key: max(getattr(self, key), lifted[key]) for key in lifted if key not in given}
         return replace(self, size=(smallest, largest), unit_ns=unit, **lifted)
 
     def as_first_used(self, *, has_a_dose: bool, fans_out: bool) -> Options:
-        """What only the loop itself can show."""
+        """These options, adjusted to what the first trial showed of the user's loop."""
         if has_a_dose:
             return replace(self, fans_out=fans_out)
         return replace(self, size=None, in_seconds=False, stretch=1)

@@ -16,7 +16,7 @@ class BadFile(Exception):
 
 
 class NewerFile(BadFile):
-    """A later release wrote it, so it is not ours to replace."""
+    """A later release wrote the file, so this one must not replace it."""
 
 
 def why_not_an_output(name: str) -> str | None:
@@ -29,7 +29,7 @@ def why_not_an_output(name: str) -> str | None:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    """Readers see the old file or the new one, whenever a writer is killed."""
+    """Replace a file so that readers see all the old or all the new, even if we are killed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
     try:

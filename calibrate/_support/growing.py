@@ -1,8 +1,8 @@
-"""A file that grows, and is whole whenever its writer is killed.
+"""A file that grows, and stays valid even if its writer is killed.
 
 A write can be cut short, and writing everything anew each time costs the square of the length.
-So there are two copies. The one out of sight catches up, and a rename then puts it in the other's
-place. Each byte is written twice.
+So there are two copies. The unpublished one is brought up to date, and a rename then publishes it
+in place of the other. Each byte is written twice.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class GrowingFile:
             copy.missing.append(data)
 
     def publish(self, path: Path, ending: bytes, *, durable: bool = False) -> None:
-        """After an OSError the old file stands, and the next call makes up for this one."""
+        """Put the body and `ending` at `path`. An OSError leaves the old file and loses no data."""
         copy = self._copies[0]
         with open(copy.path, "ab") as file:
             file.truncate(copy.body_bytes)

@@ -13,7 +13,7 @@ _STEP_NS = 0.5e9
 
 
 class Progress:
-    """Call it only between trials, since a write to a terminal can take any time."""
+    """The progress line. Use it only between trials, since a write to a terminal can block."""
 
     def __init__(self) -> None:
         self._terminal: runner.Terminal | None = None  # once something is shown there

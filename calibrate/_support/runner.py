@@ -32,13 +32,13 @@ def activate() -> None:
 
 
 def announce(check: object) -> None:
-    """A `Check` has been made, with the fixture or without."""
+    """Tell the test run that a `Check` has been made, with the fixture or without."""
     activate()
     for follower in followers[-1:]:
         follower(check)
 
 
 def check_ended(report: dict[str, Any], rank: int = 0) -> None:
-    """A check has its verdict, which must outlive whatever the rest of its test does."""
+    """Save a check's report at once, so that it survives whatever the rest of its test does."""
     for saver in savers[-1:]:
         saver(report, rank)

@@ -1,4 +1,4 @@
-"""Holds a stored document to the shape that its reader relies on."""
+"""Checks that a stored document has the shape that its reader relies on."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from calibrate._support.files import BadFile
 
 T = TypeVar("T")
 
-# Integers have an arm of their own, since msgspec 0.20 fails on one too large for a float.
+# Integers are a separate member of each union: msgspec 0.20 fails on one too large for a float.
 Duration = Union[
     Annotated[int, msgspec.Meta(ge=0, le=10**18)], Annotated[float, msgspec.Meta(ge=0, le=1e18)]
 ]
@@ -21,7 +21,7 @@ Figure = Union[
 
 
 def conform(data: object, shape: type[T], what: str = "it") -> T:
-    """Keys that the shape does not name are allowed: a later release may add them."""
+    """`data` as `shape`, or raise BadFile. Extra keys are allowed: a later release may add some."""
     try:
         return msgspec.convert(data, shape)
     except (msgspec.ValidationError, UnicodeError) as error:

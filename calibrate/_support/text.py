@@ -42,5 +42,5 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
 
 
 def warn(message: str) -> None:
-    """For a fault that costs time, but cannot change a verdict."""
+    """Warn of a problem that costs time, but cannot change a verdict."""
     warnings.warn(f"calibrate: {printable(message)}", UserWarning, stacklevel=2)
