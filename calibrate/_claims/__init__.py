@@ -1,7 +1,7 @@
 """The claims. Each is a `Claim`: a row of data, four functions, and a list of doubts.
 
-A folder holds the claims that share an instrument, and that instrument. Each claim's file has its
-name. docs/development.md has the steps for adding one.
+A folder holds an instrument (the code that takes a measurement) and the claims that use it. Each
+claim's file is named after the claim.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ CLAIMS = {
 
 
 def claim_named(name: str, limits: Limits) -> Claim:
-    """In the form that the limits call for."""
+    """The named claim, in the form that the limits call for, such as gated or bounded."""
     claim = CLAIMS[name]
     forms = (
         limits.gated and claim.when_gated,

@@ -27,14 +27,14 @@ from calibrate._model.verdicts import CALIBRATION_FAILURE, NS, TIMES, Decision, 
 from calibrate._support.times import MS, duration
 
 _TOO_SOON = "early"
-_WAITED = 0.75  # of the delay. A call that ends sooner did not wait for it, however coarse a timer
-_SLACK = 0.1  # of the delay
+_WAITED = 0.75  # of the delay; however coarse its timer, a call that ends sooner did not wait
+_SLACK = 0.1  # a call within this share of one delay, or of two, counts as taking whole delays
 _STEADY_LOOKS, _MOST_LOOKS = 5, 12
 _POLLS = (
     "If the call polls for its results with a back-off, wait for them in another way. If the jobs'"
     " lengths vary, let each last trial.seconds."
 )
-_LONGEST_START_NS = 250 * MS  # of workers that only a longer delay calls for, as a fixed cost
+_LONGEST_START_NS = 250 * MS  # fixed cost allowed for workers that only a longer delay starts
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
@@ -64,14 +64,14 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 
 def _controls(evidence: Evidence, subject: Request) -> list[Request]:
-    """The same call shows how its own cost varies, and a sleep meets the stalls of a long one."""
+    """The call at the least dose, to show how its cost varies, and a sleep, to meet stalls."""
     length = min(subject.window_ns, injected.LONGEST_SLEEP_NS)
     same_call = Request(evidence.limits.smallest, CONTROL, own_ns=subject.own_ns)
     return [same_call, stand_ins.sleep(evidence, length)]
 
 
 def _did_not_wait(claim: Claim, evidence: Evidence) -> Decision | None:
-    """No stall makes a call end early, and one that leaves its delays running proves nothing."""
+    """Fails if calls keep ending before their delays do: no stall explains that."""
     early = [
         each
         for each in evidence.trials
@@ -91,7 +91,8 @@ def _did_not_wait(claim: Claim, evidence: Evidence) -> Decision | None:
 
 
 def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
-    """Turns are slow at every delay nearby, or else add whole delays. A back-off does neither."""
+    """Tries nearby doses, and fails if the call is late by itself, as with a polling back-off."""
+    # Jobs that take turns are slow at every dose, or add whole delays. A back-off does neither.
     last = evidence.held[-1]
     looks = [t for t in evidence.subjects if t.number > last.number and not t.figures.spoilt]
     allowed = 1 / evidence.limits.margin
@@ -107,7 +108,7 @@ def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
         )
     if len(looks) >= (_STEADY_LOOKS if is_steady else _MOST_LOOKS):
         return None
-    # Doses that are spread over a factor of two meet every part of a pause that doubles.
+    # Doses spread over a factor of two land in every phase of a back-off that doubles.
     (size,), (smallest,) = last.request.size, evidence.limits.smallest
     most = min(ladder.bounds_of(claim, evidence).largest[0], max(size * 3 // 2, 2 * smallest))
     dose = max(smallest, round(most / 2 ** ((len(looks) + 1) * GOLDEN % 1)))
@@ -115,7 +116,7 @@ def _is_late_by_itself(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _adds_a_part(trial: Judged) -> bool:
-    """Of a delay, but not all of one."""
+    """Whether the call overran by part of a delay, but not by a whole one."""
     turns = trial.seen.call_ns / trial.figures.window_ns
     return bool(trial.figures.share > _SLACK and turns < 2 - _SLACK)
 
@@ -125,7 +126,8 @@ def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
 
 
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:
-    """The fixed cost that was taken off holds the smallest dose's turns too."""
+    """Figures for the report, including how many delays ran one after another."""
+    # The fixed cost that was taken off includes the turns at the least dose, so count without it.
     last = trials[-1]
     shortest = last.request.overhead_ns
     bought = [(t.figures.net_ns, max(1, t.figures.window_ns - shortest)) for t in trials]
@@ -138,7 +140,7 @@ def _terms(trials: Sequence[Judged]) -> dict[str, object]:
 
 
 def _at_a_time(results: int, turns: int) -> str:
-    """We see only the call, but a map or a gather gives one result a job."""
+    """Says how many jobs ran at a time. A map or a gather reveals their number by its results."""
     if results < turns:
         return f"about one in {turns} ran at a time"
     fewest, most = math.ceil(results / turns), math.ceil(results / (turns - 1)) - 1

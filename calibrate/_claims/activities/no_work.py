@@ -1,4 +1,4 @@
-"""Activities that take next to no time at any size overlap with nothing. Often a cache answers."""
+"""Finds activities too brief to overlap at any size, often because a cache answers them."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ def no_work(claim: Claim, evidence: Evidence) -> Decision | None:
 
 
 def _first_call_that_grows(evidence: Evidence) -> int:
-    """Its latest length, if it grew over the latest sizes, as no stall or compilation does."""
+    """How long the first call at the latest size took, if first calls grow with size, else 0."""
+    # A stall or a compilation would not grow over several sizes.
     first: dict[Size, Pair] = {}
     for each in evidence.trials:
         first.setdefault(each.request.size, each.seen)

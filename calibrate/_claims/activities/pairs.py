@@ -1,4 +1,7 @@
-"""The window is the shorter activity, and the delay is what the pair takes beyond the longer."""
+"""`runs_concurrently` for `Trial.together`.
+
+The window is the shorter activity. The delay, or *loss*, is what the pair takes beyond the longer.
+"""
 
 from __future__ import annotations
 
@@ -32,10 +35,10 @@ from calibrate._model.verdicts import NS, VIOLATION
 from calibrate._support.times import MS, duration
 
 _SHORTEST_WINDOW_NS = 10 * MS  # waking a second thread must be a small part of it
-_BOUGHT = 1 / 4  # of the overhead, that the size must add to it
-_COLD_MATTERS = 1 / 6  # of what the size buys
+_BOUGHT = 1 / 4  # the size must add at least this share of the overhead to the window
+_COLD_MATTERS = 1 / 6  # a cold start matters if it costs this share of the time that the size adds
 _MUCH_OF_IT = 1 / 3
-_TRIES = 3  # to see a loss beside a busy core
+_TRIES = 3  # trials beside a busy thread, which must all show the loss
 
 
 def figures(seen: Pair, request: Request, limits: Limits) -> Figures:
@@ -44,8 +47,8 @@ def figures(seen: Pair, request: Request, limits: Limits) -> Figures:
     expected = request.window_ns or seen.shorter_ns
     bought = max(expected - request.overhead_ns, _BOUGHT * request.overhead_ns)
     tolerance = min(expected, bought + limits.margin * request.tolerance_ns) / limits.margin
-    # A bet times one side only, and a stall in a run alone would hide as much of a loss. Then
-    # the longer activity of earlier trials stands in.
+    # Use earlier trials' time for the longer activity if this trial did not run both alone and
+    # together (as in a bet), or if its run alone stalled, which would hide as much of a loss.
     alone, alone_queued = request.own_ns, request.own_queued_ns
     if is_whole and not 0 < alone < seen.longer_ns - tolerance:
         alone, alone_queued = seen.longer_ns, seen.alone_queued_ns
@@ -72,7 +75,7 @@ def trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
         return request._replace(runs=(BOTH,))
     if request.phase == CALIBRATION:
         return request._replace(runs=(FIRST, SECOND))
-    # Only one is polled at a time. Work that needs our polling loses whenever it comes second.
+    # Drains poll one at a time, so vary the order: work that needs polling loses when second.
     runs = [evidence.dice("drain").choice((BOTH, BOTH_REVERSED))]
     if not aim.is_bet:
         # A random order, so that neither a cold start nor drift favours one of the runs.
@@ -93,7 +96,7 @@ def trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 
 def _warming(evidence: Evidence, request: Request) -> tuple[str, ...]:
-    """A first run that is not timed, unless earlier ones show that a cold start costs little."""
+    """A first run that only warms up, unless earlier trials show that a cold start costs little."""
     level = evidence.levels.get(request.size) or Level()
     pairs = (each.seen for each in (*evidence.tally.run[:RECENT], *level.trials[:RECENT]))
     costs = [seen.cold_ns - seen.both_ns for seen in pairs if seen.cold_ns and seen.both_ns]
@@ -102,7 +105,7 @@ def _warming(evidence: Evidence, request: Request) -> tuple[str, ...]:
 
 
 def controls(evidence: Evidence, subject: Request) -> list[Request]:
-    """Both alone, since either of the two can be the one that the host holds up."""
+    """Runs each activity alone, since the host may hold up either of them."""
     return [subject._replace(phase=CONTROL, runs=(*subject.runs[:-1], FIRST, SECOND))]
 
 
@@ -112,7 +115,7 @@ def least_window(evidence: Evidence) -> float:
 
 
 def typical(level: Level, figure: Callable[[Pair], int]) -> int:
-    """On the slowest rank. 0 at a new size."""
+    """The median of `figure` in recent trials, on the slowest rank. 0 at a new size."""
     ranks = (each.by_rank for each in level.trials[-RECENT:])
     found = [max(figure(s) for s in by_rank if isinstance(s, Pair)) for by_rank in ranks]
     return median_low(found or [0])
@@ -173,7 +176,7 @@ TOGETHER = Claim(
         *handles.DOUBTS,
         Doubt(When.ALWAYS, no_work),
         Doubt(When.BEFORE_A_VIOLATION, _lacks_a_core),
-        # The second one waits for as long as it loses, and until the first has ended.
+        # Look halfway through the second activity's wait, which ends when the first one does.
         witness(lambda t: max(t.figures.window_ns - t.figures.net_ns / 2, t.figures.window_ns / 2)),
     ),
     margin=2,

@@ -1,8 +1,8 @@
 """`runs_concurrently` for `Trial.at_once`. The pair is the quickest function and the slowest.
 
-Many functions lose time even where all overlap, so a bet has a control for each cause. Each needs
-a thread woken, and turns for the GIL, as it does at the smallest size too. And where their lengths
-vary, the longest of many is longer than a typical one, as it is when each runs alone.
+Many functions lose time even where all overlap, for two reasons, and a bet has a control for each.
+Every function needs a thread woken and turns for the GIL: running all at the smallest size shows
+that. Where lengths vary, the longest of many exceeds a typical one: running each alone shows that.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ _MOST_ALONE = 32  # functions in one control, which takes as long as all of them
 
 def _figures(seen: Pair, request: Request, limits: Limits) -> Figures:
     figures = pairs.figures(seen, request, limits)
-    # Where they take turns, the run of all is the one that must keep to max_window.
+    # If the functions take turns, their run together is what must keep to max_window.
     work = max(figures.work_ns, seen.set_up_ns + seen.both_ns)
     return figures._replace(work_ns=work, end="" if request.phase == CONTROL else figures.end)
 
@@ -40,7 +40,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     level = evidence.levels.get(request.size) or Level()
     spread = pairs.typical(level, lambda seen: seen.longer_ns - seen.shorter_ns)
     trial = pairs.trial(evidence, request, aim)._replace(spread_ns=spread)
-    # It takes a run of all to show how long that lasts, and which two end first and last.
+    # Calibration runs all together too, to time that and to find the first and last to end.
     return trial._replace(runs=(BOTH, FIRST, SECOND)) if request.phase == CALIBRATION else trial
 
 
@@ -59,7 +59,7 @@ def _least_window(evidence: Evidence) -> float:
 
 
 def _lengths_vary(claim: Claim, evidence: Evidence) -> Finding:
-    """Even alone, the functions' lengths keep changing by as much as a wait would add."""
+    """Fails if, even alone, the functions' lengths keep changing by as much as a wait would add."""
     last = evidence.trials[-1]
     if last.request.window_ns < _PAST_THE_HOSTS_STALLS_NS:
         return None
@@ -91,7 +91,8 @@ def _terms(trials: Sequence[Judged]) -> dict[str, object]:
 
 
 def _at_a_time(trial: Judged) -> int:
-    """Those of the first wave. Where all advance by turns, none is on time, and the sum tells."""
+    """Estimates how many functions ran at a time, by how many ended on time."""
+    # If all advance in turns, none is on time, so also compare their total work with the run.
     seen = trial.seen
     return int(max(1, seen.on_time, seen.functions * trial.figures.window_ns // seen.both_ns))
 

@@ -26,8 +26,8 @@ from calibrate._process import stack
 from calibrate._support.times import MS, US, clock
 
 _FIRST_CALL_NS = 6 * MS
-_LOOKS = 4  # at the clock, in the time that the witness lets a beat be late
-# Pure Python in a thread does give the GIL up. But at the usual 5 ms, a few turns pass for a stall.
+_LOOKS = 4  # checks for a late beat, within the witness's patience
+# Another thread's pure Python yields the GIL, but at the usual 5 ms a few turns look like a stall.
 _SWITCH_NS = 200 * US
 _BY_A_THREAD = "The loop was not running anything: another thread held the GIL."
 
@@ -55,7 +55,7 @@ def _watch(attempt: Attempt, request: Request, call: Pauses[Any]) -> Pauses[tupl
 
 
 class _Pulse:
-    """The thread naps, queues a beat on the loop, and waits until that has run."""
+    """The loop's heartbeat: a thread naps, queues a beat on the loop, and waits for it to run."""
 
     def __init__(self, attempt: Attempt, loop: EventLoop, witness: _Witness) -> None:
         self._attempt, self._loop, self.witness = attempt, loop, witness
@@ -107,7 +107,7 @@ class _Pulse:
 
 
 class _Witness:
-    """Where the plan wants it, the beating thread looks at the loop when a beat is late."""
+    """In a warm-up or witness trial, samples the loop's stack whenever a beat is late."""
 
     def __init__(self, attempt: Attempt, request: Request) -> None:
         self.remark, self._attempt = "", attempt
@@ -132,10 +132,11 @@ class _Witness:
         self._look_at = math.inf
 
     def note(self, gap_ns: int, unexplained_ns: int) -> None:
-        """Of the longest gap so far."""
+        """Records which lines to blame for the longest gap so far."""
         if not 0 < self.patience_ns < gap_ns:
             return
-        # A loop that sleeps in a call lets the witness in. One that computes uses its core.
+        # A loop asleep in a call would have been sampled, and a computing one would have used
+        # CPU time. With neither, another thread held the GIL.
         if not self._seen and 4 * (time.thread_time_ns() - self._cpu_ns) < unexplained_ns:
             self.remark = _BY_A_THREAD
             self._attempt.lines = self._in_threads or stack.busy_threads(self._attempt.place.thread)

@@ -21,11 +21,13 @@ from calibrate._model.request import Request
 from calibrate._model.verdicts import NS, PASS, failure
 from calibrate._support.times import MS, US, duration
 
-_WITHIN_NS = 10 * MS  # a longer gap is a fault, unless it is a small share of what the dose bought
-_BOUNDS_PER_WINDOW = 3  # so that a hold for a third of the call exceeds one
+_WITHIN_NS = 10 * MS  # a longer gap is a fault, unless small beside the time that the dose adds
+_BOUNDS_PER_WINDOW = 3  # so that a hold for a third of the call exceeds the bound
 _FINEST_NS = 350 * US  # a shorter hold can fall between two beats
-_LONGEST_WAKE_NS = 10 * MS  # of the time in which both threads queued, what may not have overlapped
-_LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS  # of the call, or a time slice
+# The two threads' waits for a core are assumed to overlap, except for this much.
+_LONGEST_WAKE_NS = 10 * MS
+# An excused gap may hide a fault if it exceeds this share of the call, or a time slice.
+_LONG_ABSENCE_SHARE, _LONG_ABSENCE_NS = 1 / 4, 25 * MS
 _BUSY_SHARE = 1 / 4  # of a call, in CPU time; the heartbeat alone takes less
 _BRIEF_CALL_NS = 1 * MS  # with no dose, a briefer call is harmless whatever it does
 _NEARLY_ALL = 0.7  # of a brief call; the gap begins only when a beat is due
@@ -66,7 +68,7 @@ def _was_away(seen: Beats, tolerance_ns: float) -> bool:
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
-    overhead = evidence.windows.least_overhead_ns  # so that no doubt counts against the call
+    overhead = evidence.windows.least_overhead_ns  # a low estimate, which favours the call
     bound = evidence.limits.within_or(_WITHIN_NS)
     return request._replace(tolerance_ns=bound, overhead_ns=round(overhead))
 
@@ -75,9 +77,9 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
     near = evidence.subjects_near(subject.window_ns, 2 * RECENT) or evidence.slow[-RECENT:]
     beyond_the_gap = median(each.seen.call_ns - each.seen.gap_ns for each in near)
     exposure = stand_ins.exposure(evidence, subject, lambda seen: seen.call_ns)
-    # It holds for as long as a clean call does, or a stall would lift only the calls over the bar.
+    # The control holds as long as a clean call, or stalls would lift only calls over the bar.
     hold = round(median([each.figures.net_ns for each in near if each.standing == CLEAN] or [0]))
-    # Where the kernel excuses nothing, a sleep would be kinder than a call that takes a core.
+    # If queueing cannot be excused, a busy call suffers more than a sleep, so crowd the control.
     takes_a_core = any(t.seen.cpu_ns > _BUSY_SHARE * t.seen.call_ns for t in near[-2:])
     control = stand_ins.sleep(evidence, ROOM * max(beyond_the_gap, exposure))
     crowded = takes_a_core and near[-1].seen.queued_ns is None
@@ -90,7 +92,7 @@ def _least_window(evidence: Evidence) -> float:
 
 
 def _could_not_have_failed(claim: Claim, evidence: Evidence) -> Finding:
-    """A call that is shorter than the bound keeps to it, even if it never lets go."""
+    """Refuses a pass for a call so short that it would keep to the bound even as one long gap."""
     limits, top = evidence.limits, evidence.levels[ladder.rungs(evidence)[-1].request.size]
     window = top.window_ns
     if limits.within_ns or window > ROOM * _WITHIN_NS:
@@ -99,7 +101,7 @@ def _could_not_have_failed(claim: Claim, evidence: Evidence) -> Finding:
         found = f"too short to decide in: {duration(window)}"
         figures = (window, _BRIEF_CALL_NS, NS)
         return failures.limited(claim, evidence, found, figures) if limits.sized else None
-    # Excused or not, since a hold can hide in the heartbeat's wait for a core.
+    # Count excused gaps too, since a hold can hide in the heartbeat's wait for a core.
     gaps = [max(t.seen.gap_ns, t.seen.absent_ns) / t.seen.call_ns for t in top.subjects]
     if median(gaps) < _NEARLY_ALL:
         return None

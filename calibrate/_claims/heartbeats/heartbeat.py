@@ -26,7 +26,7 @@ PERIOD_NS = 125 * US
 
 _COARSE_NS = 2 * MS  # a timer whose every nap takes this long is of no use to a heartbeat
 _TEST_NAPS = 3
-_AROUND_A_FAULT_NS = 1 * MS  # so that it falls among the beats, as a real one does
+_AROUND_A_FAULT_NS = 1 * MS  # sleep on each side of a planted fault, so it falls among the beats
 
 Heartbeat = Callable[[Attempt, Request, Pauses[Any]], Pauses[tuple[Beats, Any]]]
 
@@ -34,8 +34,8 @@ Heartbeat = Callable[[Attempt, Request, Pauses[Any]], Pauses[tuple[Beats, Any]]]
 class Gap(NamedTuple):
     began: int = 0
     length_ns: int = 0
-    queued_ns: int = 0  # that the heartbeat itself waited for a core
-    holder_queued_ns: int = 0  # that the GIL's possible holder waited for one; may explain the gap
+    queued_ns: int = 0  # how long the heartbeat itself waited for a core
+    holder_queued_ns: int = 0  # a possible GIL holder's wait for a core; may explain the gap
 
     @property
     def unexplained_ns(self) -> int:
@@ -44,7 +44,10 @@ class Gap(NamedTuple):
 
 
 class Gaps:
-    """`own` are the run queues that a beat passes through, the beating thread's first."""
+    """Records the longest gap between beats during one call.
+
+    `own` are the run queues that a beat passes through, the beating thread's first.
+    """
 
     def __init__(self, own: Sequence[RunQueue]) -> None:
         self.longest = Gap()
@@ -54,7 +57,7 @@ class Gaps:
         self._at_end: list[int] = []
 
     def start(self, holders: Sequence[RunQueue], caller: RunQueue) -> None:
-        """The call begins now. `holders` are of the threads that may keep the GIL from a beat."""
+        """Marks the call's start. `holders` are the run queues of threads that may hold the GIL."""
         self._cpu_ns = -time.process_time_ns()
         self._queues += holders
         self._workers = [*dict.fromkeys([caller, *holders])]
@@ -66,13 +69,13 @@ class Gaps:
         self.began = now
 
     def beat(self, *, only_slept: bool = False) -> bool:
-        """Whether the gap that ends now, or that ended with the call, is the longest yet."""
+        """Records a beat. True if its gap, which ends now or with the call, is the longest yet."""
         now, before = clock(), self._totals
         self._totals = self._totals_now()
         queued = [total - earlier for total, earlier in zip(self._totals, before)]
         end = self.ended or now
         late, own = max(0, end - self.due), sum(queued[: self._own])
-        in_doubt = min(own, now - end)  # it may have come after the call
+        in_doubt = min(own, now - end)  # this much queueing may have come after the call
         own = min(late, own - in_doubt)
         if only_slept and own < PERIOD_NS and self._queues[0].is_known:
             own = late  # nothing held it up but its own timer, as when a hypervisor is slow
@@ -112,7 +115,7 @@ class Gaps:
 
 
 class BeatingThread:
-    """Runs `beat` again and again, from `start` to `stop`. That should nap in between."""
+    """Runs `beat` repeatedly, from `start` to `stop`. Each call of `beat` should include a nap."""
 
     def __init__(self, beat: Callable[[], object]) -> None:
         self.is_stopped = False
@@ -139,7 +142,7 @@ class BeatingThread:
             self.queue.close()
 
     def nap_until(self, due: int) -> bool:
-        """Whether the thread blocked just once. Waiting for the GIL afterwards is a second time."""
+        """Sleeps until `due`. True if the thread blocked only once, so not for the GIL too."""
         if self._is_coarse:
             while clock() < due:
                 work(4)  # passes the time without the GIL, and without a timer
@@ -192,12 +195,13 @@ def _with_stolen_time(
 
 
 def _beside_a_heartbeat(request: Request) -> Pauses[None]:
-    """A sleep. Any planted fault is in its middle, and the briefest of holds at its end."""
+    """A stand-in's sleep, with any planted fault in its middle and a brief GIL hold at its end."""
     around = max(_AROUND_A_FAULT_NS, (request.sleep_ns - request.planted_ns) / 2)
     yield around / 1e9
     spin_for(request.planted_ns)
     yield around / 1e9
-    # A call may harmlessly hold on through a brief sleep, which a host's late timers make long.
+    # A harmless call may keep the GIL through a brief sleep, which late timers lengthen.
+    # So a control does the same.
     if sys.platform != "win32" and not request.tolerance_ns:
         ctypes.PyDLL(None).usleep(1)
 

@@ -20,8 +20,8 @@ from calibrate._model.request import WARM_UP, Request
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._support.times import MS, clock
 
-# The interpreter takes the GIL from a thread after its switch interval, so pure Python would look
-# as if it let go. But that is also the only moment at which the holder's line can be seen.
+# Switch intervals. A long one stops pure Python from seeming to release the GIL. But the holder's
+# line can be seen only at a switch, so the first call and a witness use a short one.
 _PATIENT_NS = 250 * MS
 _PATIENT_BOUNDS = 3  # times `within`, if that is longer, so that a hold can exceed it
 _FIRST_CALL_NS = 15 * MS
@@ -75,7 +75,7 @@ class _Watcher:
         while not (gaps.ended or thread.is_stopped):
             if gaps.beat(only_slept=only_slept) and gaps.longest.length_ns >= self._look_after_ns:
                 self._attempt.lines = self._attempt.place.running()
-            # A nap of its own length, so that the call is sure to get the GIL in between.
+            # Nap for a full period, so that the call is sure to get the GIL between beats.
             only_slept = thread.nap_until(clock() + PERIOD_NS)
         if gaps.began:
             gaps.beat(only_slept=only_slept)

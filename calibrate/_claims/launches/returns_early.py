@@ -1,4 +1,7 @@
-"""The delay is the call's time beyond the smallest call. The window runs on to its work's end."""
+"""`returns_early`. The window runs from the call to the end of the work that it launched.
+
+The delay is the call's time beyond that of a call at the smallest size.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,8 @@ def _figures(seen: Launch, request: Request, limits: Limits) -> Figures:
     window, end = (request.window_ns, "") if request.hold_ns else (delay + left, end)
     tolerance = fixed_costs.tolerance_ns(request, limits, window)
     to_the_end = left <= min(request.lag_ns, delay)
-    if to_the_end and request.phase != CONTROL:  # it may have polled its work, so it stays slow
+    if to_the_end and request.phase != CONTROL:
+        # The call may have queued while polling its work, so excuse too little to make it clean.
         most = max(0, round(delay - 2 * tolerance))
         to_the_end, excused = excused <= most, min(excused, most)
     return Figures(

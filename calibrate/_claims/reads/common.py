@@ -20,7 +20,7 @@ from calibrate._model.request import BASELINE, CALIBRATION, Request
 NO_OVERLAP = "no-overlap"
 
 _OVERHEADS_PER_WINDOW = 4  # late starts, late flags and queueing for a core hide in the overhead
-_MOST_JITTER = 0.2  # of the window, that is left unread because the work may end so much sooner
+_MOST_JITTER = 0.2  # the most of a window that is left unread, in case the work ends early
 
 
 def leftover(seen: Read, request: Request) -> float:
@@ -47,7 +47,7 @@ def of_the_work(seen: Read, request: Request) -> dict[str, Any]:
 
 
 def pilot(evidence: Evidence, request: Request) -> Request:
-    """Where we drain the work ourselves, that times it with no read in the way."""
+    """A trial that measures the window. If we drain the work ourselves, it ends before the read."""
     if request.phase == CALIBRATION and evidence.trials[-1].seen.in_process:
         return request._replace(idle=True)
     drain = own_cost(evidence, request.size).drain_ns
@@ -55,7 +55,7 @@ def pilot(evidence: Evidence, request: Request) -> Request:
 
 
 def placed(evidence: Evidence, subject: Request, position: float, tolerance_ns: float) -> Request:
-    """With a lead that leaves room for a delay of over `tolerance_ns`."""
+    """Places the read at `position`, leaving room for a delay of over `tolerance_ns`."""
     window, cost = subject.window_ns, own_cost(evidence, subject.size)
     errors = [each.error for each in evidence.surprises[-RECENT:]]
     jitter = min(2 * median(errors or [0]), _MOST_JITTER) * window
@@ -65,7 +65,7 @@ def placed(evidence: Evidence, subject: Request, position: float, tolerance_ns: 
 
 
 def well_over_the_overhead(evidence: Evidence) -> float:
-    """A read that is placed in the overhead cannot show a fault."""
+    """A window well over the overhead, since a read that falls in the overhead shows no fault."""
     overhead = evidence.overhead_ns
     return max(2 * overhead, min(_OVERHEADS_PER_WINDOW * overhead, LONGEST_QUEUEING_NS))
 

@@ -14,11 +14,11 @@ from calibrate._model.request import DIAGNOSIS, Request
 from calibrate._model.verdicts import NS, Decision
 from calibrate._support.times import MS, duration
 
-_FEW_TURNS = range(1, 4)  # a read that blocked so seldom was not made of turns for the GIL
+_FEW_TURNS = range(1, 4)  # a read that blocked this seldom was not taking turns for the GIL
 _LATE_SLEEP_NS = 1 * MS  # on a free core, a sleep ends well within this
-_SHORT_WORK_NS = 20 * MS  # work that hogs the GIL for no longer can run whole while we sleep
+_SHORT_WORK_NS = 20 * MS  # shorter work that hogs the GIL can run to its end while we sleep
 _MUCH_OF_IT = 1 / 3
-_TRIES = 3  # a thread that shares our core loses every race for the GIL, so one is not enough
+_TRIES = 3  # one is not enough: a busy thread on our own core loses every race for the GIL
 
 _ADVICE = (
     "Leave a core free, and use work that releases the GIL, as a sleep or a native call does, or"

@@ -1,4 +1,7 @@
-"""The window is the successor's, and the delay is the read's time beyond its own cost."""
+"""`does_not_wait`. The window is the successor's.
+
+The delay is the read's time beyond its own cost.
+"""
 
 from __future__ import annotations
 
@@ -22,15 +25,16 @@ from calibrate._support.text import ratio
 from calibrate._support.times import MS, US, duration
 
 _SHORTEST_WINDOW_NS = 10 * MS  # a busy host starts work a few time slices late
-_REPEATS = 64  # of the read in one window, where the measurement repeats it
-_AT_THE_END = 0.5  # of the tolerance, for one of repeated reads that ends with the work
-_READS_BEFORE_THE_START = 4  # if all of the window were overhead
+_REPEATS = 64  # reads in one window, where the measurement repeats the read
+_AT_THE_END = 0.5  # scales the tolerance for a repeated read that ends with the work
+_READS_BEFORE_THE_START = 4  # scaled by the share of the window that is overhead
 _SHORTEST_SLICE_NS = 750 * US  # that Linux gives a thread on a busy core
 _SPARE_TURNS = 8  # since any thread that wakes may take the core early
 _INNOCENT_SLEEP_NS = 50 * MS  # a reader that sleeps is not contending, but for a brief lock
-_ASLEEP = 1 / 10  # of its delay, that such a reader spends on a core or in its queue
+_ASLEEP = 1 / 10  # a reader is asleep if on a core or queued for under this share of its delay
 _LITTLE_OF_THE_WINDOW = 0.375
-_CONTENDED, _CONTENDED_NS = 4, 50 * US  # a read is worth a note at this many idle ones, and so long
+# A pass has a note if a read takes over this many times an idle one, and over this long.
+_CONTENDED, _CONTENDED_NS = 4, 50 * US
 
 
 def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
@@ -47,10 +51,11 @@ def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
     began = request.lead_ns + seen.overslept_ns if seen.reads else seen.lead_ns
     room = (window - began - request.own_ns) * bool(seen.pending_after or seen.reads)
     if is_over and delay > tolerance and may_have_polled(seen.queued_ns, seen.times_blocked):
-        # It stays slow. But the last of many reads is bound to meet the end, so that is only void.
+        # Queueing does not clear a read that may have polled: it stays slow. But the last of
+        # repeated reads is bound to meet the work's end, so that trial is only void.
         most = excused if seen.reads else max(0, delay - 2 * tolerance)
         room, is_over, excused = 0, excused <= most, min(excused, most)
-    # A late lead shows a host on which every sleep is long, as each turn for the GIL then is.
+    # If the lead overslept, every sleep on this host is long, and so is each wait for the GIL.
     contending = seen.cpu_ns + (seen.queued_ns or 0) + excused + seen.overslept_ns
     is_asleep = seen.cpu_ns and contending < _ASLEEP * delay
     return figures._replace(
@@ -65,22 +70,23 @@ def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
 
 
 def _excused(seen: Read, request: Request, delay_ns: float) -> float:
-    """The reader's wait for a core, and the work's, in so far as the whole window did not have it.
+    """How much of the delay is excused by the reader's and the work's waits for a core.
 
-    What is left is the delay's share of the work's own time, so a true wait keeps its share.
+    The work's counts only beyond its average over the window, so a true wait keeps its share.
     """
     unqueued = max(0, delay_ns - _unwilling_queueing(seen))
     if seen.work_queued_share >= 1:
         return delay_ns - unqueued
     in_works_time = max(0, unqueued - seen.work_queued_ns) / (1 - seen.work_queued_share)
-    spun = seen.cpu_ns - request.own_ns  # which is how a wait that spins shows
+    spun = seen.cpu_ns - request.own_ns  # CPU time is never excused: it may be a wait that spins
     return delay_ns - min(unqueued, max(in_works_time, spun))
 
 
 def _unwilling_queueing(seen: Read) -> float:
-    """A wait that polls, as MPI's does, yields its core hundreds of times. That excuses nothing.
+    """The reader's wait for a core, less the share that came from yielding the core by choice.
 
-    A read needs a new turn on a core after each sleep and each time slice, and a few more.
+    A wait that polls, as MPI's does, yields hundreds of times. Any other read needs a new turn on
+    a core only after each sleep and each time slice, and a few more.
     """
     needed = seen.times_blocked + seen.cpu_ns / _SHORTEST_SLICE_NS + _SPARE_TURNS
     return (seen.queued_ns or 0) * min(
@@ -125,7 +131,7 @@ def _least_window(evidence: Evidence) -> float:
 
 
 def _unread_start(claim: Claim, evidence: Evidence) -> Request | None:
-    """The run's reads let the work start first. These cover the time before that."""
+    """Asks for reads before the work has started, a time that the run's reads do not cover."""
     rungs = (each.request for each in ladder.rungs(evidence))
     foot = min(rungs, key=lambda each: evidence.work_at(each.size))
     overhead_share = min(1.0, evidence.overhead_ns / max(1, foot.window_ns))

@@ -1,4 +1,4 @@
-"""A successor that the read itself ends is no window. Such a test is one for `is_prompt`."""
+"""Finds a successor that the read itself ends. It gives no window: such tests need `is_prompt`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LEAST_CUT_NS = 50 * MS  # a run can differ from the next by a few time slices
 
 
 def patience_ns(evidence: Evidence) -> int:
-    """For the smallest successor to end with no read. The warm-up has shown it to end with one."""
+    """How long to let the smallest successor run unread. The warm-up timed it with a read."""
     with_a_read = max((each.seen.span_ns for each in evidence.trials[:1]), default=0)
     return round(max(_LEAST_PATIENCE_NS, evidence.limits.max_window_ns, _CLEARLY * with_a_read))
 
@@ -38,7 +38,8 @@ def _never_by_itself(claim: Claim, evidence: Evidence) -> Decision | None:
 
 
 def _cut_short(claim: Claim, evidence: Evidence) -> Finding:
-    """The latest reads each ended it early, and it ran in full both before and after them."""
+    """Fails if the latest reads each cut the successor short, yet unread it runs in full."""
+    # A full run must be seen both before and after those reads.
     latest = evidence.subjects[-OUTVOTE_A_STALL:]
     if len(latest) < OUTVOTE_A_STALL or not all(_was_cut(evidence, each) for each in latest):
         return None
@@ -70,7 +71,7 @@ def _is_whole(trial: Judged) -> bool:
 
 
 def _from_the_read(trial: Judged) -> int:
-    """To the successor's end."""
+    """The time from the read's start to the successor's end."""
     return int(trial.seen.read_ns + trial.seen.remaining_ns)
 
 

@@ -16,7 +16,7 @@ from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.times import MS, US, duration
 
 _NOTICEABLE_NS = 375 * US  # a launch or a drain that is briefer did not wait for any work
-_OVER_OWN_COST = 8  # times a read and a drain: a trial that ran on for longer had work in it
+_OVER_OWN_COST = 8  # a trial that outlasts so many idle reads and drains had work in it
 _OVER_SET_UP = 3  # times the smallest launch: a longer one did the work
 _HALVINGS = 10
 _BLOCKED_NS = 100 * MS
@@ -29,7 +29,7 @@ def why_no_overlap(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def launch_does_the_work(claim: Claim, evidence: Evidence) -> Finding:
-    """Work that runs this long and is never seen pending will never be."""
+    """Looks for a blocking launch or a bad handle, once long work has never been seen pending."""
     level = evidence.level
     if level.window_ns or level.span_ns - evidence.smallest.span_ns < _BLOCKED_NS:
         return None
@@ -63,7 +63,7 @@ def _hidden_by_the_read(claim: Claim, evidence: Evidence) -> Finding:
     outlived = next((each for each in probes if each.seen.pending_before), None)
     if not outlived and len(probes) < _HALVINGS:
         return Request(evidence.size, DIAGNOSIS, lead_ns=round(level.window_ns / 2 ** len(probes)))
-    if not outlived or outlived.seen.lead_ns < outlived.request.lead_ns / 2:  # it cannot sleep
+    if not outlived or outlived.seen.lead_ns < outlived.request.lead_ns / 2:  # or could not sleep
         return failures.too_short(claim, evidence, level.window_ns, is_flat=False)
     lead = outlived.request.lead_ns
     if outlived is probes[-1]:  # the size has no effect if the smallest lasts nearly as long

@@ -10,8 +10,8 @@ from calibrate._engine.levels import Level
 from calibrate._model.request import CONTROL, Request, Size
 
 _SAMPLES = 15
-FOR_QUARTILES = 4  # reads; of fewer, one stall would be the upper quartile
-_LEAST_SPREAD, _MOST_SPREAD = 2, 4  # of the usual read over the typical one
+FOR_QUARTILES = 4  # idle reads; with fewer, one stall would be the upper quartile
+_LEAST_SPREAD, _MOST_SPREAD = 2, 4  # bounds on the ratio of `usual_ns` to `typical_ns`
 _MATTERS = 1 / 40  # of the window; a cost below this cannot pass for a wait
 
 
@@ -22,7 +22,7 @@ class Cost(NamedTuple):
 
 
 def own_cost(evidence: Evidence, size: Size) -> Cost:
-    """The smallest size's, unless the read has been seen to cost more at this one."""
+    """The read's cost at the smallest size, unless it has been seen to cost more at `size`."""
     level = evidence.levels.get(size)
     if level and len(level.idle) >= FOR_QUARTILES and has_grown(evidence, level):
         return _cost(level)
@@ -30,7 +30,7 @@ def own_cost(evidence: Evidence, size: Size) -> Cost:
 
 
 def idle_read_at(evidence: Evidence, size: Size) -> Request | None:
-    """One shows that the cost has not grown at this size. It takes more to say how much it has."""
+    """An idle read, if `size` needs another: one to see if the cost grew, more to measure it."""
     level = evidence.levels.get(size) or Level()
     needed = FOR_QUARTILES if has_grown(evidence, level) else 1
     return Request(size, CONTROL, idle=True) if len(level.idle) < needed else None

@@ -16,7 +16,7 @@ EARLY = 0.005  # the work has started, and nearly all of it is left to wait for
 WELL_IN = 0.2  # it has started on a busy host too, and most of it is left
 
 GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover an interval evenly, however few
-_FOLLOW_UP = 9  # subjects after a slow one, that go back to look for it
+_FOLLOW_UP = 9  # subjects after a slow one, some of which revisit its position
 _NUDGE = 0.1  # of the window, which is more than most jitter
 _START_UP = 1.25  # times the overhead, after which the work has started in spite of jitter
 _MOSTLY_OVERHEAD = 0.7  # of the window; beyond this there is no sized part to aim at
@@ -32,7 +32,7 @@ def next_position(evidence: Evidence, slow: Judged | None, *, is_bet: bool) -> f
     if last.is_held or (is_bet and last is slow):
         return last.request.position
     if last.standing == SLOW:
-        # The same wait, met sooner, is longer.
+        # Read sooner, since the same wait then lasts longer.
         sooner = max(EARLY, back - _NUDGE) if _begins_late(evidence) else EARLY
         return min(back, sooner)
     if is_bet:
@@ -51,7 +51,7 @@ def _begins_late(evidence: Evidence) -> bool:
 
 
 def lead_at(evidence: Evidence, position: float, window_ns: float, room_ns: float) -> int:
-    """The sleep that puts a read at `position`, and leaves it `room_ns` at the least."""
+    """The sleep that puts a read at `position`, with `room_ns` of the window left if possible."""
     started = _START_UP * evidence.overhead_ns
     if position < 0:
         return round((position - AT_LAUNCH) * min(started, window_ns / 2))

@@ -1,4 +1,4 @@
-"""A successor that advances only while we ask after it overlaps with nothing."""
+"""Finds a successor that advances only while it is polled, and so overlaps with nothing."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from calibrate._support.times import MS, duration
 
 _ADVANCES = -0.8  # a correlation of lead with time left that noise does not reach...
 _LEAST_READS = 7  # ...in this many reads
-_SHORTEST_SLEEPS_NS = (0, 20 * MS, 100 * MS)  # of each try, since a busy host starts work late
+_SHORTEST_SLEEPS_NS = (0, 20 * MS, 100 * MS)  # one for each try; a busy host starts work late
 
 
 def needs_polling(claim: Claim, evidence: Evidence) -> Finding:
@@ -40,7 +40,7 @@ def needs_polling(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _ran_while_we_slept(evidence: Evidence, size: Size) -> bool:
-    """Work that advances by itself has less left, the longer we slept."""
+    """Whether longer leads left less of the work, which shows that it advances by itself."""
     run = [each for each in evidence.tally.run if each.request.size == size]
     leads = np.array(
         [t.request.lead_ns + t.seen.overslept_ns if t.seen.reads else t.seen.lead_ns for t in run]

@@ -1,4 +1,4 @@
-"""The window is the successor's, and the delay is the time left of it after the read."""
+"""`waits`. The window is the successor's, and the delay is the time left of it after the read."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ from calibrate._model.verdicts import NS, VIOLATION, Decision, failure
 from calibrate._support.times import MS, duration
 
 _WITHIN_NS = 10 * MS
-_LATE_FLAG_NS = 1 * MS  # an honest flag follows the work's end sooner than this
-_BOUNDS_PER_WINDOW = 2.5  # so that an early return has room to exceed one
+_LATE_FLAG_NS = 1 * MS  # an accurate handle reports the work's end sooner than this
+_BOUNDS_PER_WINDOW = 2.5  # so that an early return has room to exceed the bound
 _OFTEN = 1 / 5
-_AT_LAUNCH_EVERY = 3  # reads, since the claim also covers work that has not started
-_LATER_LOOKS = 2  # reads after the start, before early returns are put down to coming too soon
-_CONTROLS_PER_SUBJECT = 2  # that may look for the host's stalls
+_AT_LAUNCH_EVERY = 3  # one read in so many, since the claim also covers work not yet started
+_LATER_LOOKS = 2  # later reads that must wait, to show that only reads before the start do not
+_CONTROLS_PER_SUBJECT = 2  # the most that are run in search of host stalls
 
 
 def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
@@ -63,7 +63,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     is_due = len(evidence.subjects) % _AT_LAUNCH_EVERY == 0
     if aim.position is not None:
         position = aim.position
-    elif aim.is_rung:  # it must have the whole window to wait for
+    elif aim.is_rung:  # a rung's read must have the whole window to wait for
         position = placement.EARLY
     elif aim.slow.request.position < 0 if aim.slow else is_due:
         position = placement.AT_LAUNCH
@@ -74,7 +74,7 @@ def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
 
 
 def _controls(evidence: Evidence, subject: Request) -> list[Request]:
-    """With nothing in flight, since a fault may be there at the smallest size too."""
+    """A read with nothing in flight, since even the smallest successor may show the fault."""
     control = Request(evidence.limits.smallest, CONTROL, idle=True, drain_ns=subject.drain_ns)
     usual = round(evidence.smallest.window_ns)
     return [control._replace(lead_ns=max(subject.lead_ns, MS), overhead_ns=usual)]
@@ -87,7 +87,8 @@ def _least_window(evidence: Evidence) -> float:
 
 
 def _unexplained_return(claim: Claim, evidence: Evidence) -> Finding:
-    """No stall makes a read return early. One can lengthen the drain, and then a control's too."""
+    """Refuses a pass if reads returned early more often than the controls stalled."""
+    # No stall makes a read return early. A stall can lengthen the drain, but a control's too.
     controls = [each for each in evidence.controls if each.request.bar_ns]
     if len(evidence.slow) <= sum(each.is_held for each in controls) and not evidence.held:
         if not any(each.figures.to_the_end for each in evidence.slow):
@@ -99,7 +100,7 @@ def _unexplained_return(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _always_outlasted(claim: Claim, evidence: Evidence) -> Decision | None:
-    """Reads that return early by less than the bound are clean, but are no proof of a wait."""
+    """Refuses a pass if reads keep returning early, though by little enough to count as clean."""
     run, read = evidence.tally.run, claim.words.suspect
     left = median(each.figures.net_ns for each in run)
     window = max(each.request.window_ns for each in run)
@@ -152,7 +153,7 @@ def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
 
 
 def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
-    """Had we not opened the gate after an early return, the work would have lasted until due."""
+    """Adds to an early return's delay the time for which the gate would have stayed closed."""
     figures = _figures(seen, request, limits)
     if not request.hold_ns:
         return figures
@@ -167,7 +168,7 @@ def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
 
 
 def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
-    """Behind a gate there are just two places: before the work has started, and after."""
+    """Behind a gate a read has just two positions: before the work has started, and after."""
     trial = _trial(evidence, request, aim)
     lead = evidence.work_ns(evidence.smallest) * (trial.position >= 0)
     return behind_a_gate.held(evidence, trial, lead_ns=lead)

@@ -15,22 +15,22 @@ from calibrate._support.times import MS, US
 
 _LEAKED, _LAUNCH_BLOCKED = "gate-leaked", "launch-blocked"
 
-_LONG_PATIENCE_NS = 200 * MS  # once a launch has seemed to block
-_USUAL_MULTIPLE = 4  # of a typical cost, that a deadline leaves room for
-_BLOCKED_IN_A_ROW = 3  # launches; fewer may be stalls
+_LONG_PATIENCE_NS = 200 * MS  # the launch's deadline, once a launch has seemed to block
+_USUAL_MULTIPLE = 4  # a deadline leaves room for this many times a typical cost
+_BLOCKED_IN_A_ROW = 3  # blocked launches that end the check; fewer may be stalls
 _PROOFS = 3  # trials that must show that the gate really holds the work
 _SHORTEST_SLEEP_NS = 200 * US
 
 
 def why_spoilt(forced: str, *, pending_before: bool, pending_after: bool) -> str:
-    """Why a gated trial tells nothing. Empty if it does tell."""
+    """Why a gated trial tells nothing, or an empty string if it is valid."""
     if forced and forced != DURING_READ:
         return _LAUNCH_BLOCKED
     return "" if pending_before and (forced or pending_after) else _LEAKED
 
 
 def must_return(figures: Figures, request: Request, forced: str, **pending: bool) -> Figures:
-    """For a suspect that should return with the gate closed."""
+    """Adapts `figures` for a suspect that should return while the gate is closed."""
     if not request.hold_ns:
         return figures
     return figures._replace(
@@ -74,7 +74,8 @@ def _gate_is_broken(claim: Claim, evidence: Evidence) -> Decision | None:
 
 
 def gate_is_unproven(claim: Claim, evidence: Evidence) -> Request | Decision | None:
-    """The work may be pending only because it is slow. Sleep until it would have ended."""
+    """Proves that the gate holds the work, which may be pending only because it is slow."""
+    # Each proof sleeps until ungated work would have ended, and must find it still pending.
     proofs = [each for each in evidence.diagnoses if each.request.hold_ns]
     if sum(each.figures.spoilt != _LAUNCH_BLOCKED for each in proofs) >= _PROOFS:
         return _gate_is_broken(claim, evidence)

@@ -18,15 +18,15 @@ from calibrate._support.times import MS, duration
 SHORTEST_WINDOW_NS = 10 * MS  # the tolerance must have room for a few threads to wake
 
 _COSTS_PER_WINDOW = 2.5  # so that a fault has room to exceed what is tolerated
-_ALWAYS_VARIES = 1 / 4  # of a cost, however well a few trials agree
+_ALWAYS_VARIES = 1 / 4  # a cost is assumed to vary by this share, however well trials agree
 _FINEST_NS = 1 * MS  # a cost under this may double from one call to the next
-_LONGEST_NS = 500 * MS  # that is believed of a cost which the smallest dose does not show
+_LONGEST_NS = 500 * MS  # the longest fixed cost allowed for, beyond the smallest dose's
 DWARFED = 1.6  # times the margin: how much longer than a delay the limit must be, to dwarf it
-_LATEST = 100  # subjects
+_LATEST = 100  # subjects that are searched for a delay that has levelled off
 
 
 def with_own_cost(evidence: Evidence, request: Request) -> Request:
-    """The baseline measures it, and so has none."""
+    """Adds the call's own cost and a tolerance, except to the baseline, which measures them."""
     if not request.window_ns:
         return request
     tolerance = max(1, round(unevenness_ns(evidence)))
@@ -34,7 +34,8 @@ def with_own_cost(evidence: Evidence, request: Request) -> Request:
 
 
 def tolerance_ns(request: Request, limits: Limits, window_ns: float) -> float:
-    """What passes for the call's own cost may be a fault's share of the shortest delay."""
+    """The window divided by the margin, or the request's own tolerance if that is more."""
+    # Tolerate less, as the measured own cost may include a fault's share of the shortest delay.
     in_doubt = min(request.own_ns, limits.injected_ns(limits.smallest) / limits.margin)
     return max(request.tolerance_ns, window_ns / limits.margin - in_doubt * limits.in_seconds)
 
@@ -48,10 +49,10 @@ def unevenness_ns(evidence: Evidence) -> float:
 
 
 def _levelled_ns(evidence: Evidence) -> float:
-    """A delay that made short windows slow, and that came again in windows that dwarf it."""
+    """Allowance for a delay that made short windows slow, but recurred in ones that dwarf it."""
     margin = evidence.limits.margin
-    # Twice the delay, since a few trials seldom show a varying cost at its longest. But no more
-    # than its own window allowed: a share just under the margin would else lift the margin.
+    # Twice the delay, since a few trials seldom show a varying cost at its longest. Capped at what
+    # its own window tolerated, or a delay just under the tolerance would raise the tolerance.
     dwarfed = [
         min(2 * each.figures.net_ns, each.figures.window_ns / margin)
         for each in evidence.subjects[-_LATEST:] * bool(evidence.slow)
@@ -62,7 +63,8 @@ def _levelled_ns(evidence: Evidence) -> float:
 
 
 def cost_is_uneven(claim: Claim, evidence: Evidence) -> Request | None:
-    """Three calls seldom show how far a cost varies, and each surprise would restart the run."""
+    """Asks for more baseline calls if the first few differ in cost."""
+    # Three seldom show how far a cost varies, and each longer one would restart the run.
     costs = [each.latency_ns for each in evidence.smallest.trials]
     if not OUTVOTE_A_STALL <= len(costs) < RECENT or evidence.subjects:
         return None
@@ -76,23 +78,23 @@ def window_over_the_spread(evidence: Evidence) -> float:
 
 
 def least_window(evidence: Evidence) -> float:
-    """The call's own time may pass while the dose does, and so hide as much of it."""
+    """A window well over the call's own cost, which may overlap the dose and hide as much of it."""
     room = evidence.idle_latency_ns + _COSTS_PER_WINDOW * unevenness_ns(evidence)
     return max(SHORTEST_WINDOW_NS, 1.5 * evidence.idle_latency_ns, room)
 
 
 def innocent_ns(limits: Limits) -> float:
-    """Any shorter delay may be a fixed cost, which a longer window would dwarf."""
+    """The delay below which the cause may be a fixed cost, which a longer window would dwarf."""
     return min(_LONGEST_NS, limits.longest_dose_ns / limits.margin / DWARFED)
 
 
 def is_cramped(limits: Limits) -> bool:
-    """Whether the range is too short to dwarf every fixed cost that would be believed."""
+    """Whether the range is too short to dwarf a fixed cost of `_LONGEST_NS`."""
     return innocent_ns(limits) < _LONGEST_NS
 
 
 def own_cost_is_unproven(claim: Claim, evidence: Evidence) -> Decision | None:
-    """With no much smaller dose to compare, what passes for a fixed cost may be the work itself."""
+    """Fails if the range is too narrow to tell a large fixed cost from the work itself."""
     top, limits = ladder.rungs(evidence)[-1], evidence.limits
     own, tolerance = evidence.idle_latency_ns, top.figures.window_ns / limits.margin
     if own <= tolerance or math.prod(top.request.size) >= 2 * math.prod(limits.smallest):

@@ -1,4 +1,4 @@
-"""Doubts a handle whose `done` or `wait` is the user's.
+"""Doubts about a handle whose `done` or `wait` the user supplied.
 
 Asking `done` costs the same whatever the dose, and so does `wait` once `done` is true. Where either
 takes a good part of a trial, and did not at the smallest dose, it has been waiting for the work.
@@ -17,7 +17,7 @@ from calibrate._model.measurements import Measurement
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.times import MS, duration
 
-_NOTICEABLE_NS = 50 * MS  # over any late timer or time slice
+_NOTICEABLE_NS = 50 * MS  # longer than any late timer or time slice
 _GOOD_PART = 1 / 10  # of the window
 
 
@@ -35,7 +35,7 @@ def _confirmed(
     cost_of: Callable[[Measurement], int],
     explain: Callable[[str, Measurement, float], Decision],
 ) -> Finding:
-    """The latest trial again while the cost is suspect, and the failure if it stays so."""
+    """Repeats the latest trial while its `cost_of` is too high, and fails if that stays so."""
 
     def slowest(trial: Judged) -> Measurement:
         return max(trial.by_rank, key=cost_of)

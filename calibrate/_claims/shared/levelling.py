@@ -1,4 +1,7 @@
-"""A fault grows with the dose, and a fixed cost does not. Before a violation, this tells which."""
+"""Before a violation, tells a fault, which grows with the dose, from a fixed cost, which does not.
+
+A *look* is a diagnostic trial at a dose far from the violation's.
+"""
 
 from __future__ import annotations
 
@@ -15,26 +18,26 @@ from calibrate._model.request import DIAGNOSIS, Request
 from calibrate._model.verdicts import NS, Decision, failure
 from calibrate._support.times import duration
 
-_FAR = 3  # times a violation's dose, or one part in so many
-_HIGHER = 1.5  # times as high, at the least
+_FAR = 3  # looks aim at this many times the violation's dose, or that much lower
+_HIGHER = 1.5  # a higher dose is worth a look only if it is this many times the violation's
 _OF_MAX_WINDOW = 2 / 3
-_LEVEL_LOOKS = 2  # with as long a delay, since one may be a stall
+_LEVEL_LOOKS = 2  # looks with a long delay that has not grown; one alone may be a stall
 
 
 class _Rule(NamedTuple):
-    share: float  # of the violation's delay, that makes a look's long
-    grown: int  # looks with a delay that has grown, or...
-    short: int  # ...with a short one, that rule out a fixed cost
+    share: float  # a look's delay is long if it reaches this share of the violation's
+    grown: int  # a fixed cost is ruled out by this many looks whose delay has grown...
+    short: int  # ...or by this many whose delay is short
 
 
 _PLAIN = _Rule(2 / 3, 1, 1)
-# Where a short range convicts short delays, and the controls are sleeps. Those cannot show how a
-# cost varies, as a poll's does from one timeout to the next.
+# For a range so short that short delays convict, when the controls are sleeps. A sleep cannot show
+# how a cost varies, as a poll's does from one timeout to the next.
 _PATIENT = _Rule(1 / 2, 2, 16)
 
 
 def levels_off(claim: Claim, evidence: Evidence, *, unseen_ns: float = 0) -> Finding:
-    """Tries doses far from the violation's: higher, if there are any.
+    """Tests whether the delay levels off, at doses far from the violation's: higher if possible.
 
     `unseen_ns` is the longest fixed cost that the controls could miss, since they are only sleeps.
     """
@@ -67,7 +70,8 @@ def _has_grown(look: Figures, held: Figures) -> bool:
 
 
 def _far_from(claim: Claim, evidence: Evidence, size: int) -> tuple[int, int] | None:
-    """A range of doses. The second is tried first."""
+    """The lowest and highest dose for a look, or None if none is far enough from `size`."""
+    # The caller tries the highest first.
     bounds, work = ladder.bounds_of(claim, evidence, math.inf), evidence.work_at((size,))
     (smallest,), max_window = evidence.limits.smallest, evidence.limits.max_window_ns
     longer = min(bounds.ceiling_ns, max(_FAR * work, _OF_MAX_WINDOW * max_window))

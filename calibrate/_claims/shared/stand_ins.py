@@ -19,12 +19,12 @@ from calibrate._support.times import MS, US, duration
 _SAMPLES = 15
 _TIMER_JITTER_NS = 500 * US  # any sleep may end this late
 _OVER_THE_TOLERANCE = 1.5
-_MOST_UNSEEN = 6  # planted faults, before the instrument is taken for blind
-_MOST_MISSES = 60  # the rest did show, but amid queueing, and a busy spell ends
+_MOST_UNSEEN = 6  # planted faults that may go unseen before the instrument counts as blind
+_MOST_MISSES = 60  # in all; the others were lost in queueing, and a busy spell may end
 
 
 def exposure(evidence: Evidence, subject: Request, took: Callable[[Any], int]) -> int:
-    """How long the subject lasts when it is innocent. A quicker control would meet fewer stalls."""
+    """How long an innocent subject lasts. A control must match that, to meet as many stalls."""
     innocent = [
         took(each.seen)
         for each in evidence.subjects_near(subject.window_ns, _SAMPLES)
@@ -69,11 +69,12 @@ def is_blind(evidence: Evidence, tolerance_ns: int, fault: str, instrument: str)
 
 
 def bystander(claim: Claim, evidence: Evidence) -> Decision | None:
-    """The controls keep being slow with no call made, and the calls are no slower."""
+    """Blames other threads or tasks if the controls keep being slow, and the calls no slower."""
     if not evidence.slow or evidence.tally.run:
         return None
     last, controls = evidence.slow[-1], evidence.compared_controls(RECENT)
-    delays = [each.figures.net_ns - each.request.planted_ns for each in controls]  # less our own
+    # A control's planted hold is our own doing, so it is taken off.
+    delays = [each.figures.net_ns - each.request.planted_ns for each in controls]
     tolerance = min(each.figures.tolerance_ns for each in evidence.slow[-RECENT:])
     slow = [each for each in delays if each > tolerance]
     latest = max(each.figures.net_ns for each in evidence.slow[-2:])

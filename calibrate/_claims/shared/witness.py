@@ -10,11 +10,11 @@ from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import Judged
 from calibrate._model.request import DIAGNOSIS, Request
 
-_TRIES = 3  # at a fault that comes every time
+_TRIES = 3  # for a fault that shows in every trial; a rarer one gets more
 
 
 def witness(after: Callable[[Judged], float]) -> Doubt:
-    """Runs the last held trial again, and looks at the stacks `after` so long."""
+    """A doubt that reruns the last held trial, and samples the stacks `after(trial)` ns in."""
 
     def ask(claim: Claim, evidence: Evidence) -> Request | None:
         looks = [each for each in evidence.diagnoses if each.request.witness_ns]

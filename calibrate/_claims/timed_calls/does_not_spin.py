@@ -1,4 +1,7 @@
-"""The window is the call, and the delay is the process's CPU time beyond the call's own cost."""
+"""`does_not_spin`. The window is the call.
+
+The delay is the process's CPU time beyond the call's own cost.
+"""
 
 from __future__ import annotations
 
@@ -20,14 +23,14 @@ from calibrate._model.measurements import TimedCall
 from calibrate._model.request import Request
 from calibrate._support.times import MS
 
-_CPU_TICK_NS = 16 * MS  # in which Windows counts CPU time
+_CPU_TICK_NS = 16 * MS  # the unit in which Windows counts CPU time
 _BLIND_NS = 22 * MS  # so that the planted spin, which is half as long again, spans two ticks
-_FINEST_NS = 1 * MS  # of CPU time, that is told from none
-_LONGEST_SPIN_NS = 250 * MS  # before a sleep, as a fixed cost; OpenMP's threads spin for 200 ms
+_FINEST_NS = 1 * MS  # the least CPU time that can be told from none
+_LONGEST_SPIN_NS = 250 * MS  # a spin before sleeping is a fixed cost up to this; OpenMP's is 200 ms
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
-    # Until the call's own cost is known, all its CPU time is taken for that.
+    # Until the call's own cost is known, all its CPU time counts as that cost.
     own = request.own_ns or seen.cpu_ns * (not request.is_stand_in)
     cpu, window = max(0, seen.cpu_ns - own), max(1, seen.call_ns - own)
     # On a crowded host a spin gets little CPU time, but it queues for all the rest.

@@ -90,7 +90,7 @@ def _lead(attempt: Attempt) -> Pauses[None]:
 
 
 def _call(attempt: Attempt, function: Callable[[], Any]) -> Pauses[_Ending]:
-    """A cancellation counts too: it is how the timeouts of asyncio and trio end a call."""
+    """Gives the call's result or error. That includes a cancellation: async timeouts raise one."""
     __tracebackhide__ = True
     try:
         return _Ending((yield from run_to_its_end(attempt, function)))
@@ -108,7 +108,7 @@ def _stand_in(attempt: Attempt, request: Request) -> Pauses[None]:
 
 
 def _sleep(attempt: Attempt, length_ns: int) -> Pauses[None]:
-    """On a thread, since many calls wait for one to wake."""
+    """Sleeps on another thread and waits for it, as many real calls wait for a thread to wake."""
     if length_ns < TIMER_SLACK_NS:
         return
     with unseen_by_loop_guards():

@@ -1,4 +1,7 @@
-"""The window is the injected delay, and the delay is the call's time beyond its own cost."""
+"""`is_prompt`. The window is the injected delay.
+
+The delay that is judged is the call's time beyond its own cost.
+"""
 
 from __future__ import annotations
 
@@ -20,8 +23,8 @@ from calibrate._model.request import CONTROL, Request
 from calibrate._model.verdicts import NS, PASS, Decision, failure
 from calibrate._support.times import MS, duration
 
-# Shares of the window that pass before the call. A stop can be lost before the work has reached
-# the delay, or be ignored once it has.
+# Shares of the window that pass before the call. They vary, since a request to stop can be lost
+# before the work has reached the injected delay, or be ignored once it has.
 _LEADS = (0, 1 / 16, 1 / 4, 1 / 8)
 _RUNGS_LEAD = 0.4  # for work that is slow to reach the delay
 _AT_ONCE_NS = 1  # as a lead, it only gives new tasks their first turn
@@ -93,7 +96,7 @@ def _bound_ns(evidence: Evidence) -> int:
 
 
 def _bounded_controls(evidence: Evidence, subject: Request) -> list[Request]:
-    """After the same lead it computes for a moment, as a call does, and sleeps for the bound."""
+    """A stand-in with the same lead: it computes briefly, like a call, and sleeps for the bound."""
     control, moment = stand_ins.sleep(evidence, subject.own_ns), min(MS, evidence.idle_latency_ns)
     return [control._replace(lead_ns=subject.lead_ns, planted_ns=round(moment))]
 

@@ -1,4 +1,7 @@
-"""The window is the timeout. The delay is how early the call ends, or late beyond its own cost."""
+"""`times_out`. The window is the timeout.
+
+The delay is how early the call ends, or how late beyond its own cost.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,8 @@ from calibrate._model.verdicts import PASS
 from calibrate._support.times import MS, S, duration
 
 _EARLY, _LATE = "early", "late"
-_WITHIN_NS = 250 * MS  # of lateness, that may be a fixed cost
-_ALIKE = 1.25  # calls whose times are within this factor, or within a tick
+_WITHIN_NS = 250 * MS  # lateness up to this may be a fixed cost
+_ALIKE = 1.25  # calls' times are alike if within this factor, plus a tick
 _TIMER_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
 
 
@@ -51,7 +54,7 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
-    """Until the call's own cost is known, it may be as long as the bound."""
+    """Sets the call's own cost, which is capped at the bound, and equal to it until measured."""
     bound = evidence.limits.within_or(_WITHIN_NS)
     request = fixed_costs.with_own_cost(evidence, request)
     own = min(request.own_ns or bound, bound)
@@ -67,7 +70,7 @@ def _controls(evidence: Evidence, subject: Request) -> list[Request]:
 
 
 def _least_window(evidence: Evidence) -> float:
-    """However its cost varies, no more than the bound is tolerated."""
+    """Capped at twice the bound, since no more than the bound is tolerated, however costs vary."""
     bound = evidence.limits.within_or(_WITHIN_NS)
     return max(fixed_costs.SHORTEST_WINDOW_NS, min(fixed_costs.least_window(evidence), 2 * bound))
 
@@ -80,7 +83,7 @@ def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
 
 
 def _terms(trials: Sequence[Judged]) -> dict[str, object]:
-    """Of the latest and those like it, since a median of both sides would look right."""
+    """Report figures from trials like the latest: a median of early and late would look right."""
     last = trials[-1]
     alike = [t for t in trials if (t.outcome, t.request.size) == (last.outcome, last.request.size)]
     took, given = median(each.seen.call_ns for each in alike), last.figures.window_ns
@@ -96,7 +99,7 @@ def _terms(trials: Sequence[Judged]) -> dict[str, object]:
 
 
 def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
-    """An interface in whole seconds rounds every timeout under one to the same."""
+    """Notes if all timeouts under a second took alike, as when they round to whole seconds."""
     levels = evidence.measured
     under = [size for size in levels if evidence.limits.injected_ns(size) < S]
     took = [median(each.seen.call_ns for each in levels[size].trials) for size in under]

@@ -24,7 +24,7 @@ from calibrate._support.times import clock
 
 MOST_FUNCTIONS = 256  # if these take turns at 1 ms each, the size still has room to grow
 _MOST_RIVALS_PER_CORE = 4
-_ONE_CORE = 1.25  # CPU time, as a share of the time that passed
+_ONE_CORE = 1.25  # less CPU time than this, per unit of elapsed time, means one core was in use
 
 
 def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]]:
@@ -66,7 +66,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
         others_ns=sum(each.took_ns for each in between),
     )
     attempt.end_timing()
-    if timer.results is None:  # the caller is owed them, whatever the trial timed
+    if timer.results is None:  # the caller needs every result, even if this trial ran only some
         yield from timer.all()
     attempt.look_for_workers()
     seen = replace(seen, launches=timer.launches)
@@ -75,17 +75,17 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
 
 
 def first_wave(ends_ns: Sequence[int], request: Request) -> int:
-    """How many ended on time. The first to end corrects a time alone that the host inflated."""
+    """How many functions ended on time. The first end caps a time alone that the host inflated."""
     due = min(request.own_ns, min(ends_ns, default=0) + request.spread_ns)
     return sum(each <= due + request.window_ns / 2 for each in ends_ns)
 
 
 def _rivals_for_a_core(attempt: Attempt, timer: RunTimer) -> Pauses[int]:
-    """How many busy threads are as much of a crowd to one function as the others are."""
+    """How many busy threads would compete with one function as much as the other functions do."""
     began = time.process_time_ns()
     run = yield from timer.all()
     cpu = time.process_time_ns() - began
-    # They took turns on one core, as under the GIL, and no run queue shows that they lacked more.
+    # The functions shared one core, as under the GIL, and no run queue shows a lack of cores.
     if attempt.queue.is_known and cpu < _ONE_CORE * run.took_ns:
         return 1
     busy = cpu // max(1, attempt.request.own_ns)

@@ -21,18 +21,18 @@ from calibrate._runtimes import may_be_queued, recognise
 from calibrate._runtimes.handle import Handle
 from calibrate._support.times import clock, duration
 
-_TIE = 1 / 8  # of the shortest function: ends that are this close
+_TIE = 1 / 8  # ends count as a tie within this share of the shortest function's time
 
 Function = Callable[[], Any]
 
 
 class Run:
-    """Each function notes its own end, so the time that it takes us to notice does not count."""
+    """One run of some functions. Each notes its own end, so our lag in noticing is not timed."""
 
     def __init__(self, indexes: Sequence[int]) -> None:
         self.indexes, self.began = indexes, clock()
         self.queued_ns = self.stolen_ns = 0
-        self.ends: dict[int, int] = {}  # from the start, in order
+        self.ends: dict[int, int] = {}  # by index: ns from the start, in order of ending
         self.results: dict[int, Any] = {}
         self.errors: list[BaseException] = []
         self.is_over = threading.Event()
@@ -43,7 +43,7 @@ class Run:
 
     @property
     def extremes(self) -> tuple[int, int]:
-        """The first to end, and the last. In a tie, the one started first is the longer."""
+        """Indexes of the first and last to end. Of those tied for last, the first started wins."""
         first = min(self.ends, key=self.ends.__getitem__)
         tied = self.took_ns - _TIE * self.ends[first]
         return first, min(index for index, end in self.ends.items() if end >= tied)
@@ -95,7 +95,7 @@ class RunTimer:
         return run
 
     def alone(self, index: int) -> Pauses[Run]:
-        """One function that was given many times needs only one run."""
+        """Runs one function alone. A function that was given many times is run only once."""
         __tracebackhide__ = True
         key = id(self._functions[index])
         if key not in self._alone:
@@ -103,7 +103,7 @@ class RunTimer:
         return self._alone[key]
 
     def each(self, count: int) -> Pauses[list[Run]]:
-        """So many functions alone, the quickest first. The two extremes are among them."""
+        """Runs `count` functions alone, including both extremes. Gives the runs, quickest first."""
         __tracebackhide__ = True
         indexes = [*dict.fromkeys([*self._habits.extremes, *range(len(self._functions))])]
         runs = []
@@ -139,7 +139,7 @@ class RunTimer:
         return run
 
     def _run_fully(self, indexes: Sequence[int]) -> Pauses[Run]:
-        """A lambda may only have made a coroutine. From then on it is called in a task."""
+        """Runs the functions. Any that only returns a coroutine is rerun, and kept, in a task."""
         __tracebackhide__ = True
         run = yield from self._run(indexes)
         made = {n for n, result in run.results.items() if inspect.iscoroutine(result)}
@@ -156,7 +156,7 @@ class RunTimer:
         return run
 
     def _patience_ns(self, run: Run) -> int:
-        """The baseline has just run them all, so it soon knows if one cannot end alone."""
+        """How long to wait for `run`. Less in the baseline, to find a function that hangs alone."""
         attempt = self._attempt
         if attempt.request.phase == BASELINE and self._all_ns and len(run.indexes) == 1:
             return round(OVERDUE * max(attempt.setting.limits.max_window_ns, 2 * self._all_ns))

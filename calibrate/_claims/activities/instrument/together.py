@@ -44,7 +44,7 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
         queued_ns=runs[BOTH].queued_ns if attempt.queue.is_known else None,
-        stolen_ns=max(runs[FIRST], runs[SECOND], runs[BOTH]).stolen_ns,  # of the longest
+        stolen_ns=max(runs[FIRST], runs[SECOND], runs[BOTH]).stolen_ns,  # of the longest run
         cold_ns=runs[COLD].took_ns,
         first_ns=runs[FIRST].took_ns,
         second_ns=runs[SECOND].took_ns,

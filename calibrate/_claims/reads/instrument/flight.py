@@ -78,7 +78,8 @@ class Flight:
             self._overslept = max(0, clock() - asleep_from - request.lead_ns)
 
     def _drain_first(self) -> Pauses[None]:
-        """Work that outlasts the patience is read after all, since only that may end it."""
+        """Lets the work end before an idle read, or gives up after `patience_ns`."""
+        # Work that outlasts the patience is read anyway, since only the read may end it.
         __tracebackhide__ = True
         request, is_pending = self._request, not self._drain.is_done()
         if request.patience_ns and not (yield from self._drain.ends_within(request.patience_ns)):
@@ -101,7 +102,8 @@ class Flight:
                 pass
 
     def before_read(self) -> bool:
-        """Whether the successor is pending. Serves for several brief reads without a pause."""
+        """Starts a read's accounts, and gives whether the successor is pending."""
+        # One call serves for several brief reads with no pause between them.
         if self._gate:
             self._gate.open_after(self._request.hold_ns)
         self._attempt.sample_later()
@@ -137,7 +139,7 @@ class Flight:
             raise Undrained(ended_by_read(summary, (1, 0, COUNT))) from None
 
     def _queued_after(self, read: OneRead, remaining_ns: int) -> int:
-        """The work must get a core to tell of its end, and then we must get one to hear of it."""
+        """Waits for a core after the read: the work's to report its end, and ours to notice."""
         ours = (self._attempt.queue.within(read.took_ns + remaining_ns) or 0) - (
             read.queued_ns or 0
         )

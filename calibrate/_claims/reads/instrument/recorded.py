@@ -20,7 +20,8 @@ def measurement(flags: dict[str, Any], times: dict[str, Any], asked_lead_ns: int
 
 
 def gate_forced(seen: Read, held_at: int, forced_at: int | None) -> str:
-    """Where the gate's deadline fell. A probe's own drain may be what was waiting for it."""
+    """Whether the gate's deadline fell before the read, during it, or neither (empty)."""
+    # The probe's own drain, and not its read, may be what waited for the deadline.
     if forced_at is None:
         return ""
     if not seen.pending_before:

@@ -17,10 +17,10 @@ from calibrate._runtimes.handle import Handle
 from calibrate._runtimes.nesting import glance, is_plain
 from calibrate._support.times import MS, clock
 
-_BURST_NS = 200_000  # to catch up, after a sleep that ended late
-_LONGEST_UNTIMED_NS = 200 * MS  # of reads in a window that no work ends
+_BURST_NS = 200_000  # the longest that reads go on without a pause, to catch up after a late sleep
+_LONGEST_UNTIMED_NS = 200 * MS  # the longest to keep reading in an idle or gated trial
 _OVERRUN = 4  # times the reads planned, if the window outlasts the plan
-# Of one trial's values. The caller may hold the last trial's too, and fresh memory slows a read.
+# Cap on one trial's values. The caller may hold the last trial's too, and fresh memory slows reads.
 _KEPT_BYTES = 50_000_000
 
 
@@ -62,7 +62,7 @@ def throughout(attempt: Attempt, handle: Handle, read: Callable[[], Any]) -> Pau
 
 
 def _finish(attempt: Attempt, value: Any, returned: int) -> Pauses[tuple[Any, int]]:
-    """A read that returns a handle has not ended until that has. A future gives its result."""
+    """Waits for any awaitable or handle that a read returned. Gives its result and end time."""
     __tracebackhide__ = True
     if inspect.isawaitable(value) and not recognise(value):
         value = yield from awaited(attempt, value)
