@@ -1,4 +1,4 @@
-"""Child processes that take their own children with them."""
+"""Starts each child in its own process group, so that stopping it stops its children too."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def require_process_groups(command: str) -> None:
 
 @contextmanager
 def signals_as_exits() -> Iterator[None]:
-    """Children are in sessions of their own, so only our way out can stop them."""
+    """Turn signals into exits that stop the children, whose own sessions get no such signal."""
     leaving = False
 
     def leave(number: int, _: object) -> None:
@@ -42,7 +42,7 @@ def signals_as_exits() -> Iterator[None]:
     with ExitStack() as restore:
         for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
             number = getattr(signal, name, None)
-            if number and signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            if number and signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP
                 restore.callback(signal.signal, number, signal.signal(number, leave))
         restore.callback(_stop_the_rest)
         yield
@@ -55,7 +55,7 @@ def start(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
             _unstopped.add(process)
         return process
 
-    # A signal raises its error in the main thread, where that could lose a child that has begun.
+    # Use another thread: a signal's exception in the main one could leave a new child unrecorded.
     with ThreadPoolExecutor(1) as starter:
         return starter.submit(start_and_remember).result()
 

@@ -87,7 +87,7 @@ class Fleet:
         self._guard = threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._stopped = False
-        self.finished: list[Run] = []  # in order of their ending; none that we cut short
+        self.finished: list[Run] = []  # in the order they ended, without any that we interrupted
 
     def run(
         self,
@@ -95,7 +95,7 @@ class Fleet:
         times: int,
         keep: Callable[[Run], None] = lambda _: None,
     ) -> None:
-        """Each device's runs, one after another so that they do not disturb each other."""
+        """Run pytest `times` times per device. A device's runs take turns, to avoid contention."""
         from joblib import Parallel, delayed
 
         def on_device(device: str | None, announce: Callable[[Run], None]) -> None:
@@ -170,7 +170,7 @@ def _tail(log: Path) -> str:
 
 @contextmanager
 def _progress(total: int) -> Iterator[Callable[[Run], None]]:
-    """A bar on a terminal, and a plain line a run anywhere else."""
+    """Show progress: a bar on a terminal outside CI, and otherwise one line for each run."""
     if sys.stdout.isatty() and not os.environ.get("CI"):
         from rich.progress import MofNCompleteColumn, Progress
 

@@ -15,7 +15,7 @@ from calibrate._support.files import BadFile, why_not_an_output
 
 
 def user_path(text: str) -> Path:
-    """A shell leaves the tilde of `--flag=~/x` to us."""
+    """Expand a tilde, which a shell does not do in `--flag=~/x`."""
     return Path(os.path.expanduser(text))
 
 

@@ -18,7 +18,7 @@ _PREFIX = b"CALIBRATE "
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LONGEST_LINE = 1 << 20
 _LOG_BYTES, _LOG_LINES = 4096, 20
-_CHECK_SECONDS = 0.1  # a probe's own children can keep its pipes open after it has died
+_CHECK_SECONDS = 0.1  # between polls for its exit: a dead probe's children can keep its pipes open
 _EXIT_SECONDS = 5  # for a runtime to shut down once its input has ended
 
 
@@ -40,7 +40,7 @@ class Probe:
         deadline = time.monotonic() + seconds
         if self._next_answer() is not None:
             raise self.error("answered twice in one trial")
-        with suppress(BrokenPipeError):  # then its exit is the better explanation
+        with suppress(BrokenPipeError):  # the probe's exit, reported below, explains more
             if self._input.write(json.dumps(question).encode() + b"\n") is None:
                 raise self.error("does not read its input")
         while (answer := self._next_answer()) is None:
@@ -60,7 +60,7 @@ class Probe:
         return fields
 
     def finish(self) -> None:
-        """End its input and let it shut down. A crash on the way out is still a crash."""
+        """Close the probe's input and let it shut down. Raises if it then exits with a failure."""
         self._input.close()
         deadline = time.monotonic() + _EXIT_SECONDS
         while (status := self._process.poll()) is None and time.monotonic() < deadline:

@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _files(cache: Path) -> list[Path]:
-    """Only names of our own making: a cache folder may hold other people's files too."""
+    """The files named as our profiles are, since a cache folder may hold other files too."""
     found = cache.glob("*/*.json")
     return sorted(p for p in found if _OURS.fullmatch(p.name) and _OURS.fullmatch(p.parent.name))
 
@@ -142,7 +142,7 @@ def _clear(cache: Path, arguments: argparse.Namespace) -> None:
     paths = [path for path in paths if not format.is_newer(path)]
     for path in paths:
         path.unlink(missing_ok=True)
-        with suppress(OSError):  # unless it still holds something
+        with suppress(OSError):  # a folder that is not empty stays
             path.parent.rmdir()
     print(printable(f"Profiles deleted from {cache}: {len(paths)}"))
 

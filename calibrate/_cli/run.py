@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         size=_size(arguments.size),
         device=arguments.device,
         cache=arguments.cache,
-        watchdog=False,  # a probe that does not answer is stopped, with its log
+        watchdog=False,  # `Probe.ask` has its own timeout, which shows the probe's log
         **{name: getattr(arguments, name) for name in _KEYWORDS},
     )
     return with_results(arguments.json, partial(_run_check, check, arguments))

@@ -15,7 +15,7 @@ from calibrate._model.errors import UsageError, worst_status
 from calibrate._reporting.stored import Results
 from calibrate._support.text import table
 
-# It ends with its parent, even one that was killed outright.
+# A busy loop that ends with its parent, even one that was killed outright.
 _BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
 _WORST_FIRST = ("hung", "wrong-result", "violation", "calibration-failure")
 
@@ -68,7 +68,7 @@ def _print_counts(runs: list[fleet.Run]) -> None:
 
 
 def _verdicts(results: Results) -> dict[str, str]:
-    """A test that passes counts as a pass, even where its check is a negative control."""
+    """Each test's worst verdict. A passing test counts as a pass, even with a negative control."""
     found = {(check.test, check.verdict) for check in results.checks}
     # A run that was killed has its checks, but no outcomes.
     outcomes = {test: "no-result" for test, _ in found if test} | results.tests

@@ -31,10 +31,10 @@ def run(arguments: argparse.Namespace) -> int:
     worst = worst_status(statuses)
     if worst == CALIBRATION_FAILURE_STATUS:
         return worst
-    # A parent that failed with no child to show for it had a child that left no file.
+    # If a parent failed but no child's file shows a failure, some child failed and left no file.
     return 1 if 1 in relayed or not statuses else worst
 
 
 def _ran_nothing(results: Results) -> bool:
-    """As a parent that only starts other processes, and exits with 1 for any failure of theirs."""
+    """Whether a process ran no tests, like a parent that starts others and exits 1 if any fails."""
     return results.exit_status in (1, _NO_TESTS) and not results.tests and not results.checks

@@ -1,4 +1,7 @@
-"""The host's cards and their driver. A card's name is its lock's, so frameworks must share it."""
+"""Names the host's cards, and finds their driver's version.
+
+A card's lock is named after it, so every framework must arrive at the same name for one card.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ import re
 from calibrate._device.identity import selected_cards
 from calibrate._device.processor import read_text
 
-# A driver's library, and its functions from an ordinal to a device and from that to a UUID.
+# For each driver's library: the functions that give an ordinal's device, and a device's UUID.
 _DRIVERS = {
     "libcuda": ("cuDeviceGet", "cuDeviceGetUuid_v2"),
     "libamdhip64": ("hipDeviceGet", "hipDeviceGetUuid"),
@@ -23,10 +26,10 @@ _VERSION_FILES = (
 
 
 def of_gpu(ordinal: int) -> str:
-    """A CUDA or ROCm card. Each framework reports something else of it, so the driver is asked."""
+    """A CUDA or ROCm card's name. Frameworks identify cards differently, so ask the driver."""
     loaded = read_text("/proc/self/maps")
     for library, functions in _DRIVERS.items():
-        # By its path, since a framework may bring its own copy, and a second must not be loaded.
+        # Open the copy already loaded: a framework may bring its own, and two must not be loaded.
         found = re.search(rf"/.*/{library}\.so[.\d]*$", loaded, re.M)
         if found and (uuid := _ask(ctypes.CDLL(found[0]), *functions, ordinal)):
             return uuid
@@ -41,7 +44,7 @@ def by_index(kind: str, index: int) -> str:
 
 
 def if_real(uuid: str) -> str:
-    """A driver that knows no UUID gives every card the same zeros."""
+    """`uuid`, or "" if it is all zeros, which a driver without UUIDs gives for every card."""
     return uuid if uuid.strip("0-") else ""
 
 
@@ -53,7 +56,7 @@ def _ask(driver: ctypes.CDLL, get_device: str, get_uuid: str, ordinal: int) -> s
 
 
 def driver_version() -> str:
-    """The kernel driver's, for frameworks that do not report it."""
+    """The kernel driver's version, for frameworks that do not report it."""
     for path in _VERSION_FILES:
         if found := re.search(r"\d+\.\d[\w.]*", read_text(path)):
             return found[0]

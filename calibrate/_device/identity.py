@@ -11,7 +11,7 @@ from typing import Any
 
 from calibrate._device import processor
 
-# Exact names, never prefixes: others that share a prefix vary per job or hold keys.
+# Exact names, never prefixes: other variables with these prefixes vary per job or hold secrets.
 REMOVE_ASYNCHRONY = (
     "AMD_SERIALIZE_COPY",
     "AMD_SERIALIZE_KERNEL",
@@ -52,7 +52,7 @@ CHANGE_TIMING = (
     "UCX_RNDV_THRESH",
     "UCX_TLS",
 )
-# These tell cards apart only where the handle cannot.
+# Used to tell cards apart only where the handle does not identify its card.
 SELECT_A_CARD = (
     "ASCEND_RT_VISIBLE_DEVICES",
     "CUDA_VISIBLE_DEVICES",
@@ -70,13 +70,13 @@ class Hardware:
     """What a runtime says about the device behind a handle."""
 
     description: Mapping[str, str] = field(default_factory=dict)
-    card: str | None = None  # tells like cards in a host apart; None where the work is on the CPU
+    card: str | None = None  # tells a host's identical cards apart; None for work on the CPU
 
 
 @dataclass(frozen=True)
 class Device:
-    identity: dict[str, Any]  # like devices share it, and so their profiles
-    unit: str  # names the one physical device, for taking turns on it
+    identity: dict[str, Any]  # equal for identical devices, which therefore share profiles
+    unit: str  # identifies the physical device, and names its lock
     is_plain_cpu: bool = False  # it is no accelerator, and has no label
 
     @classmethod

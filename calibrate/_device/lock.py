@@ -34,9 +34,9 @@ def _folder() -> Path:
 
 @contextmanager
 def turn_on(unit: str, seconds: float) -> Iterator[None]:
-    """Hold the device. A lock that cannot be had costs a warning, since verdicts do not need it."""
+    """Hold the device's lock. If that fails, warn and go on, since verdicts do not need it."""
     with ExitStack() as turn:
-        # Nested and interleaved checks in one process would wait for themselves.
+        # Lock once per process, or nested and interleaved checks would wait for each other.
         if seconds > 0 and _held.setdefault(unit, turn) is turn:
             turn.callback(_held.pop, unit)
             if lock := _acquire(unit, seconds):
@@ -45,7 +45,7 @@ def turn_on(unit: str, seconds: float) -> Iterator[None]:
 
 
 def release_all() -> None:
-    """A loop that was abandoned, but is still referred to, must not keep others waiting."""
+    """Release every lock, since an abandoned loop keeps its lock until it is garbage-collected."""
     for turn in list(_held.values()):
         turn.close()
 
@@ -70,7 +70,7 @@ def _take(lock: FileLock) -> bool:
 
 
 def _wait_for(lock: FileLock, seconds: float) -> bool:
-    """By our own clock, since filelock's may be frozen."""
+    """Poll for the lock, timed by our own clock, since a test may have frozen filelock's."""
     deadline = clock() + seconds * 1e9
     with timeouts.paused():
         while not _take(lock) and clock() < deadline:
@@ -79,7 +79,7 @@ def _wait_for(lock: FileLock, seconds: float) -> bool:
 
 
 def _disown_locks() -> None:
-    """A forked child would keep the lock after its parent died, or free it while that lives."""
+    """Close a forked child's copies of the locks, or it could prolong or release its parent's."""
     for lock in _locks:
         if (descriptor := lock._context.lock_file_fd) is not None:
             lock._context.lock_file_fd = None

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 CGROUPS = "/sys/fs/cgroup"
-# Linux gives an Arm core only its implementer's and its part's numbers. These are the servers'.
+# Linux identifies an Arm core only by implementer and part number. These are the server cores.
 _ARM_CORES = {
     ("0x41", "0xd0c"): "Neoverse-N1",
     ("0x41", "0xd40"): "Neoverse-V1",
@@ -56,11 +56,14 @@ def _model(cpuinfo: str) -> str:
 
 
 def usable_cores() -> int:
-    """joblib's `cpu_count` misses a nested cgroup's quota, and its import changes os.environ."""
+    """The cores that the affinity mask and the cgroup quotas allow.
+
+    joblib's `cpu_count` misses a nested cgroup's quota, and its import changes os.environ.
+    """
     return min([assigned_cores(), *_quotas(CGROUPS)])
 
 
-@cache  # a dozen files, which would be a twentieth of a quick check
+@cache  # it reads a dozen files, which would take a twentieth of a quick check's time
 def _quotas(root: str) -> list[int]:
     return list(filter(None, map(_quota_in, _cgroups(root))))
 
@@ -70,7 +73,7 @@ def assigned_cores() -> int:
 
 
 def _quota_in(cgroup: str) -> int | None:
-    """In whole cores. Version 2 has one file, and version 1 two."""
+    """A cgroup's CPU quota, rounded up to cores. cgroup v2 keeps it in one file, and v1 in two."""
     text = read_text(f"{cgroup}/cpu.max") or " ".join(
         read_text(f"{cgroup}/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
     )
@@ -79,7 +82,10 @@ def _quota_in(cgroup: str) -> int | None:
 
 
 def _cgroups(root: str) -> Iterator[str]:
-    """Ours and those above it. A container's own is mounted as the root, under another name."""
+    """The folders of this process's cgroups and their ancestors.
+
+    `root` is always one, since a container's cgroup is mounted there, whatever /proc calls it.
+    """
     yield root
     for controllers, path in re.findall(r"^\d+:(.*?):(/.*)", read_text("/proc/self/cgroup"), re.M):
         if not controllers or "cpu" in controllers.split(","):

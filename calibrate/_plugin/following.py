@@ -29,7 +29,7 @@ _UNFINISHED = (
 
 
 def overlap_for(item: pytest.Item) -> Overlap:
-    # A variable in the environment activates the plugin, and must not bring numpy with it.
+    # Imported late, since an environment variable alone loads this module, and must not load numpy.
     from calibrate._check.overlap import Overlap
 
     chosen = item.config.stash[SETTINGS]
@@ -62,7 +62,7 @@ class Following:
         self._keeper = keeper
         self._test = ""
         self._checks: list[Check] = []  # made since this test's set-up began
-        self._made_in_set_up = 0  # of those checks
+        self._made_in_set_up = 0  # how many of `_checks` were made before the test's body began
         self._sent: set[str] = set()
         runner.followers.append(self._follow)
         config.add_cleanup(partial(runner.followers.remove, self._follow))
@@ -76,7 +76,7 @@ class Following:
         self._keeper.add([entry_for(report, rank, self._test)])
 
     def _reports(self, item: pytest.Item) -> list[Report]:
-        # One that another fixture made, and that never began, may be meant for a later test.
+        # Omit a check that another fixture made and that never began: it may be for a later test.
         owed = [*_fixtures_checks(item), *self._checks[self._made_in_set_up :]]
         return [each.report for each in self._checks if each._iterated or each in owed]
 
@@ -123,13 +123,13 @@ class Following:
             outcomes.amend(item, report, error, checks)
             report.calibrate_passed_itself = report.passed
         if report.when == "teardown" and _OVERLAP in item.stash:
-            del item.stash[_OVERLAP]  # items last for the whole run, and trials add up
+            del item.stash[_OVERLAP]  # free its trials, since items last for the whole run
 
     def _attach(self, item: pytest.Item, report: Any, checks: list[Report]) -> None:
-        """As plain data, which xdist and pytest-forked carry to the process that keeps it."""
+        """Put unsent checks on `report` as plain data, which xdist and pytest-forked can carry."""
         entries = []
         for check in checks:
-            # Until the teardown a loop may yet end: a subtest reports from inside one.
+            # Hold an incomplete check back until teardown: a subtest reports from inside its loop.
             if check.verdict != INCOMPLETE or report.when == "teardown":
                 data = check.to_dict()
                 if data["id"] not in self._sent:

@@ -28,11 +28,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(runner.activators.pop)  # type: ignore[arg-type]
     # xdist's controller makes no check of its own, but must follow its workers'.
     distributes = getattr(config.option, "dist", "no") != "no"
-    # pytester unloads whatever its runs import, which would leave two copies of our modules.
+    # pytester unloads whatever its runs import, so import our modules first, to avoid two copies.
     nests = config.pluginmanager.has_plugin("pytester")
     if distributes or nests or any(options.lookup(config, n)[1] for n, _, _ in options.OPTIONS):
         _activate(config)
-    # Now, since a test's timer is set before the test can activate anything.
+    # Register now, since pytest-timeout sets a test's timer before the test can activate us.
     if hasattr(config.hook, "pytest_timeout_set_timer"):
         from calibrate._plugin.timeouts import TimerThread
 
@@ -40,7 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
         runner.timeout_pausers.append(timer.paused)
         config.add_cleanup(partial(runner.timeout_pausers.remove, timer.paused))
 
-    # Capture is off just now, and a rank that aborts the job must be heard through it.
+    # Copy stderr while capture is off, so that a rank that aborts the job can still say why.
     with suppress(OSError, ValueError, AttributeError):
         outer, runner.stderr = runner.stderr, os.dup(sys.stderr.fileno())
         config.add_cleanup(partial(os.close, runner.stderr))
@@ -50,7 +50,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _is_watched(config: pytest.Config) -> bool:
-    """Under `-v` on a terminal. xdist's workers share one, and would write over each other."""
+    """Whether to show progress: under `-v` on a terminal, but not in xdist's workers.
+
+    They share one terminal, and would write over each other.
+    """
     is_verbose = getattr(config.option, "verbose", 0) > 0 and not hasattr(config, "workerinput")
     return is_verbose and sys.stdout.isatty() and sys.stderr.isatty()
 
@@ -78,7 +81,10 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    """Reached if the test raised nothing. Here, since the test itself may activate the plugin."""
+    """Fail a test that raised nothing but left a check incomplete.
+
+    Not a hook of `Following`, which may be registered only once the test is running.
+    """
     __tracebackhide__ = True
     if following := item.config.pluginmanager.get_plugin(_FOLLOWING):
         following.require_complete(item)

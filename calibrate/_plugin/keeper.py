@@ -55,8 +55,8 @@ class Keeper:
                 self._writer = Writer(self._path())
                 self._spool = str(self._writer.scratch / "spool")
                 Path(self._spool).touch()
-                # Now, so that a crash leaves a file, and no earlier run's passes for this one's.
-                # A rank that does not know its number yet would take another rank's name.
+                # Write now, so that a crash leaves this run's file, and not an earlier run's.
+                # A rank that does not know its number yet must wait, or it would write rank 0's.
                 if "{rank}" not in self._name or self._launched_rank is not None:
                     self._writer.add([])
 
@@ -76,7 +76,7 @@ class Keeper:
                     self._kept.add(report["id"])
                     self._check_rank = max(self._check_rank, entry["rank"])
                     new.append(report)
-                    if entry["rank"] == 0:  # ranks share their verdicts, so it speaks for all
+                    if entry["rank"] == 0:  # ranks share their verdicts, so list only rank 0's
                         self.summary.add(report)
             if new and self._writer:
                 with self._writing():

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-# Name, the flag's value (None for a switch), and help.
+# Each option's name, metavar (None for a switch) and help.
 OPTIONS = (
     ("failure", "error|skip", "what a calibration failure is (default: error, exit status 75)"),
     ("refresh", None, "ignore stored profiles and measure them again"),
@@ -21,7 +21,7 @@ OPTIONS = (
         " labelled device, and otherwise off)",
     ),
 )
-_OF_SEVERAL_TYPES = ("lock", "refresh", "only")  # 30 or "off", and true or "on"
+_OF_SEVERAL_TYPES = ("lock", "refresh", "only")  # in TOML: 30 or "off", and true or "on"
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -51,7 +51,7 @@ def lookup(config: pytest.Config, name: str) -> tuple[str, str]:
 
 
 def _native_toml(config: pytest.Config) -> dict[str, Any]:
-    """In pytest 9's own TOML table, `getini` refuses a value that is not of the key's one type."""
+    """Read pytest 9's own TOML table, where `getini` refuses all but a key's declared type."""
     from calibrate._support.toml import loads
 
     if not (config.inipath and config.inipath.suffix == ".toml"):

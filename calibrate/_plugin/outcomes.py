@@ -1,4 +1,4 @@
-"""Turns the checks that a test ran into that test's outcome."""
+"""Sets a test's outcome from the verdicts of its checks."""
 
 from __future__ import annotations
 
@@ -12,23 +12,23 @@ from calibrate._plugin.settings import SETTINGS
 from calibrate._reporting.errors import CalibrationError, Hung, VerdictError
 from calibrate._reporting.report import Report
 
-ESCAPED = pytest.StashKey[BaseException]()  # the runtime's fault, which no rerun may undo
+ESCAPED = pytest.StashKey[BaseException]()  # a fault that the test raised; no rerun may undo it
 
 
 def reports_in(error: BaseException | None) -> list[Report]:
-    """These may come from checks in another process."""
+    """The reports in `error` and its causes, which may come from checks in another process."""
     return [each.report for each in _chain(error) if isinstance(each, VerdictError)]
 
 
 def amend(
     item: pytest.Item, report: Any, error: BaseException | None, checks: list[Report]
 ) -> None:
-    """Attributes set here are plain data, which xdist carries to its controller."""
+    """Adjust pytest's report to the verdicts. Sets only plain data, which xdist can carry."""
     if _unittest_expected(item, error) and checks and checks[-1].verdict == CALIBRATION_FAILURE:
         error = CalibrationError(checks[-1])
     faults = [each for each in _chain(error) if _is_fault(each)]
     if error and not faults and checks and checks[-1].verdict == HUNG and report.when == "call":
-        faults = [Hung(checks[-1])]  # what stopped it was a cancellation, which names no line
+        faults = [Hung(checks[-1])]  # the test ended in a cancellation, which names no line
         _fail(item, report, faults[0])
     settings = item.config.stash[SETTINGS]
     if faults and not (hasattr(report, "wasxfail") and error in faults):
@@ -54,7 +54,7 @@ def _is_fault(error: BaseException) -> bool:
 
 
 def _unittest_expected(item: pytest.Item, error: BaseException | None) -> bool:
-    """For `expectedFailure`, pytest drops the test's error and raises an xfail of its own."""
+    """Whether `error` is the xfail that pytest swaps in for an `expectedFailure` test's error."""
     return (
         isinstance(error, pytest.xfail.Exception)
         and error.__context__ is None
@@ -63,7 +63,7 @@ def _unittest_expected(item: pytest.Item, error: BaseException | None) -> bool:
 
 
 def _only_calibrated(error: BaseException | None, checks: list[Report]) -> bool:
-    # What a test asserts after its loop, `pytest.raises` included, expects a verdict.
+    # Assertions after the loop, `pytest.raises` included, expect a verdict, so may fail here.
     expects_verdict = isinstance(error, (AssertionError, pytest.fail.Exception))
     found = {check.verdict for check in checks}
     return error is None or (expects_verdict and CALIBRATED in found and INCOMPLETE not in found)
@@ -71,7 +71,7 @@ def _only_calibrated(error: BaseException | None, checks: list[Report]) -> bool:
 
 def _fail(item: pytest.Item, report: Any, error: BaseException | None) -> None:
     report.outcome = "failed"
-    vars(report).pop("wasxfail", None)  # an expected failure of the runtime is not this
+    vars(report).pop("wasxfail", None)  # an xfail mark does not excuse this failure
     if error:
         try:
             raise error
@@ -95,7 +95,7 @@ def _leaves(error: BaseException) -> Iterator[BaseException]:
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
-    """The error, and those that were on their way out when it was raised."""
+    """The error and its chain of causes or contexts, with exception groups flattened."""
     found: list[BaseException] = []
     waiting = [error] if error else []
     while waiting:

@@ -18,8 +18,8 @@ class Session:
         self._is_worker = hasattr(config, "workerinput")
         self._keeper = keeper
         self._outcomes: dict[str, str] = {}
-        self._uncalibrated: set[str] = set()  # tests
-        self._calibration_failures = 0  # in the count of `session.testsfailed`
+        self._uncalibrated: set[str] = set()  # the ids of tests that had a calibration failure
+        self._calibration_failures = 0  # how many of `session.testsfailed` are calibration failures
         self._saw_fault = False
         self._stopped_itself = False
 
@@ -51,7 +51,10 @@ class Session:
             self._outcomes[report.nodeid] = report.outcome
 
     def _make_a_junit_error(self, report: Any, reason: str) -> None:
-        """pytest writes a <failure>, or an <error> "on setup", and has no hook to change that."""
+        """Rewrite the test's JUnit entry as an <error> that gives `reason`.
+
+        pytest writes a <failure>, or an <error> "on setup", and has no hook to change that.
+        """
         for plugin in self._plugins.get_plugins():
             if type(plugin).__name__ == "LogXML":
                 nodes = plugin.node_reporter(report).nodes
@@ -61,7 +64,7 @@ class Session:
                 node.tag, node.attrib["message"] = "error", reason
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        # --stepwise and xdist's --maxfail stop at a failure by raising a subclass.
+        # --stepwise and xdist's --maxfail stop by raising a subclass of KeyboardInterrupt.
         self._stopped_itself = KeyboardInterrupt in excinfo.type.__mro__[1:]
 
     @pytest.hookimpl(trylast=True)

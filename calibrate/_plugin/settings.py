@@ -30,7 +30,7 @@ class Settings:
             source, text = lookup(config, "json")
             raise pytest.UsageError(f"calibrate: {source} takes a file's name, and {text!r} {why}.")
         self.cache = Path(cache) if cache else None
-        self.json = json  # with its placeholders
+        self.json = json  # {rank} and {pid} are not yet filled in
 
 
 def _path(config: pytest.Config, name: str) -> str | None:

@@ -118,7 +118,7 @@ def _slug(text: str) -> str:
 
 
 def relative_path(device: dict[str, Any], check: dict[str, Any], project: Optional[str]) -> Path:
-    """Committed profiles pass no project: the folder that they lie in says which it is."""
+    """A profile's path. `project` is None for a committed one, whose folder implies the project."""
     title = _slug(f"{check['test'].rpartition('::')[2]} {check['loop']}")
     return Path(
         f"{_slug(model_name(device))}-{digest(device)}", f"{title}-{digest([project, check])}.json"
@@ -131,7 +131,7 @@ def read(path: Path) -> Profile:
     figures, fault = structs.asdict(stored.calibration), stored.calibration.fault
     figures["fault"] = Fault(**structs.asdict(fault)) if fault else None
     calibration = Calibration(**figures)
-    # The device and the check are compared whole, so they keep the keys that we do not know.
+    # The device and the check are compared whole, so take them raw, with any unknown keys.
     device, check, recorded = document["device"], document["check"], document.get("recorded", {})
     return Profile(device, stored.project, check, calibration, recorded)
 

@@ -26,7 +26,7 @@ def user_cache() -> Path:
 
 
 class Slot:
-    """The cache's file for a check, over any committed one. Faults cost one warning in all."""
+    """One check's profile: the cached file, or else a committed one. Warns at most once."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Slot:
                     continue  # nothing is there; saving will say so if it matters
                 self._warn(f"ignoring the profile {path}: {error}.")
                 return None
-            # The file's name is only a hash of these.
+            # The path holds only hashes of the device and the check, so compare them in full.
             if (profile.device, profile.check) == (self._device, self._check):
                 return profile.calibration
         return None

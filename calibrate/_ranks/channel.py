@@ -30,7 +30,7 @@ class Channel(ABC):
 
     @abstractmethod
     def open(self, seconds: float) -> None:
-        """Collective. Like `gather`, raises TimeoutError if a rank does not come."""
+        """Connect; every rank must call it. Like `gather`, raises TimeoutError if one does not."""
 
     @abstractmethod
     def gather(self, mine: Bytes, seconds: float) -> Bytes:
@@ -48,7 +48,7 @@ class Channel(ABC):
         data = len(text).to_bytes(_HEADER, "big") + text
         rows = self.gather(_padded(data[:_FRAME], _FRAME), seconds)
         ends = [_HEADER + int.from_bytes(row[:_HEADER].tobytes(), "big") for row in rows]
-        if max(ends) > _FRAME:  # identities at the start, and the report at the end
+        if max(ends) > _FRAME:  # only for the first trial's identities, and the final report
             rows = self.gather(_padded(data, max(ends)), seconds)
         return [json.loads(row[_HEADER:end].tobytes()) for row, end in zip(rows, ends)]
 

@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from calibrate._ranks.channel import Channel
 
 channels: list[Channel] = []  # closed; one for each group that a check has used
-deserted: list[Channel] = []  # those of them in which a rank has already ended its run
+deserted: list[Channel] = []  # the channels in which some rank has already ended its test run
 
 _STRAGGLER_SECONDS = 3600  # the others may have tests left to run
 
 
 def agree_on_exit_status(status: int) -> int:
-    """Launchers combine statuses in their own ways: MPICH ORs them, and 1 | 75 is 75."""
+    """This rank's exit status, with 75 turned into 1 if any rank had a real failure.
+
+    Launchers combine statuses in their own ways: MPICH ORs them, and 1 | 75 is 75.
+    """
     statuses = [status]
     # Twice, so that a failure also crosses from one group to another that overlaps it.
     for channel in channels * min(len(channels), 2):

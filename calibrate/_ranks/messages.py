@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     # In the first trial only.
     device: Device | None = None
     blocking_variables: Sequence[str] = ()
-    has_a_dose: bool = True  # false where the loop may leave `Trial.seconds` unused, and did
+    has_a_dose: bool = True  # false if `Trial.seconds` is optional, and the loop did not use it
     fans_out: bool = False
 
     def encode(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The agreement between ranks: one exchange of outcomes and one of the instruction, each trial."""
+"""How ranks agree: after each trial they exchange outcomes, then the leader's instruction."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Team:
         self._in_step = False
 
     def open(self, plan: str, token_start: int) -> int:
-        """Returns the first rank's `token_start`."""
+        """Connect, check that every rank has the same plan, and return rank 0's `token_start`."""
         channel = self._channel
         job.channels[:] = [each for each in job.channels if each.is_usable()]
         known = next((each for each in job.channels if each.group == channel.group), None)
@@ -86,7 +86,7 @@ class Team:
         return int(hellos[0]["token_start"])
 
     def expect(self, allowed_ns: float | None) -> None:
-        """A rank that is stuck is left to its own watchdog, which can say where."""
+        """Set the wait for other ranks, long enough for a stuck one's watchdog to report first."""
         self._patience = _ARRIVAL_SECONDS if allowed_ns is None else (allowed_ns + LATEST_NS) / S
 
     def agree(self, outcome: Outcome, instruct: Instruct) -> Instruction:
@@ -95,7 +95,7 @@ class Team:
         outcomes = self._exchange(outcome.encode(), self._patience)
         _raise_if_left(outcomes)
         answer = {}
-        # The first rank may be waiting for the device's lock, or searching.
+        # The first rank may be waiting for the device's lock, or choosing the next trial.
         patience = self._lock_seconds + self._patience + _SEARCH_SECONDS
         if self.rank == 0:
             try:
@@ -103,7 +103,8 @@ class Team:
             except BaseException as error:
                 self._exchange({"left": printable(repr(error), 200)}, patience)
                 raise
-        # The trial that shows the device is the one after which the first rank waits for its turn.
+        # After the trial that identifies the device, the first rank waits for the device's lock.
+        # That wait must not count towards the test's timeout.
         with timeouts.paused() if outcome.device else nullcontext():
             answers = self._exchange(answer, patience)
         _raise_if_left(answers)
@@ -112,7 +113,7 @@ class Team:
         return instruction
 
     def leave(self, reason: str) -> None:
-        """Take this trial's turn in the agreement, only to say why there will be no more."""
+        """Tell the other ranks why this one is leaving, in place of this trial's outcome."""
         if self._in_step and self._channel.is_usable():
             self._in_step = False
             self._exchange({"left": reason}, self._patience, after=reason)

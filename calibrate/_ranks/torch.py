@@ -1,4 +1,4 @@
-"""A channel on a gloo group beside the user's, whatever back end that has."""
+"""A channel on a gloo group of our own, whatever back end the user's group has."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _NAME_THE_INTERFACE = (
 
 class GlooChannel(Channel):
     def __init__(self, group: Any) -> None:
-        self._group = weakref.ref(group)  # the job remembers us, and must not keep it alive
+        self._group = weakref.ref(group)  # `job.channels` must not keep the user's group alive
         self.rank, self.size = group.rank(), group.size()
         self._ours: Any = None
 

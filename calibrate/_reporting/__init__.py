@@ -1,1 +1,1 @@
-"""A verdict as people and programs get it: the report, its words, the results file, the page."""
+"""Presents a verdict to people and programs: the report, its text, the results file, the page."""

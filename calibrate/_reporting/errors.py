@@ -17,7 +17,7 @@ class VerdictError(Exception):
     def __init__(self, report: Report) -> None:
         super().__init__(str(report))
         self.report = report
-        runner.activate()  # it may have come from a check in another process
+        runner.activate()  # if the check ran in another process, the plugin may not be active yet
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.report,)

@@ -18,7 +18,7 @@ _FORM = ("sized", "in_seconds", "fans_out", "within_ns")  # the limits that choo
 
 
 def words_of(data: Data) -> Words:
-    # Here, because the plugin imports this module in runs that make no check.
+    # Imported late, because the plugin imports this module even in runs that make no check.
     from calibrate._claims import CLAIMS, claim_named
     from calibrate._model.limits import Limits
 
@@ -31,7 +31,7 @@ def words_of(data: Data) -> Words:
 
 
 def where(data: Data) -> str:
-    """What introduces the stack."""
+    """The phrase that introduces the report's stack."""
     return "The trial was stuck at" if data["verdict"] == "hung" else words_of(data).stack
 
 
@@ -88,12 +88,12 @@ def details(data: Data) -> list[str]:
 
 
 def near_its_limit(data: Data) -> str:
-    """Of a pass that has advice."""
+    """The warning for a pass that came close to its time limit, with the report's advice."""
     return f"It took {duration(data['elapsed_ns'])}, close to its time limit. {data['advice']}"
 
 
 def _covered(data: Data) -> str:
-    """The range that a pass holds over. A file may have only the one size that was tried."""
+    """Describe the range that a pass covers. An older report has no rungs, only one size."""
     if not (data["size"] or data["gated"]):
         return f"It covers one call, in {data['clean_reads']} clean trials."
     dose = f"{'delays' if in_seconds(data) else 'sizes'} up to {size_of(data, data['size'])}"
@@ -111,7 +111,7 @@ def _figure(value: float, unit: str) -> str:
 
 
 def deciding_trials(data: Data, most: int = _ROWS) -> list[Data]:
-    """The first and last of them: slow reads come first, and their controls last."""
+    """At most `most` deciding trials, from both ends: slow reads come first, and controls last."""
     numbers = data["deciding"]
     if len(numbers) > most:
         numbers = [*numbers[: most // 2], *numbers[-(most // 2) :]]
@@ -148,7 +148,7 @@ def _trials(data: Data) -> list[str]:
 
 
 def _error(trial: Data) -> str:
-    """Of a timeout: the whole of it, though only what lies beyond a fixed cost is judged."""
+    """A timeout's whole error, early or late, though only the part past a fixed cost is judged."""
     return duration(abs(trial["read_ns"] - (_sleep_ns(trial) or trial["window_ns"])))
 
 
@@ -159,7 +159,7 @@ def _tolerated_error(trial: Data) -> str:
 
 
 def _sleep_ns(trial: Data) -> float:
-    """Of a control that slept in place of the user's call."""
+    """How long a control slept in place of the user's call, or 0 for any other trial."""
     return float(trial.get("request", {}).get("sleep_ns", 0))
 
 

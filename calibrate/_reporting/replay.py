@@ -1,4 +1,4 @@
-"""A trial as a report stores it, and the way back: a stored report replays to its verdict."""
+"""Converts trials to the form that a report stores, and replays a stored report to its verdict."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _RECORDED = ("lead_ns", "read_ns", "remaining_ns", "pending_before", "pending_af
 
 
 def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
-    """`request` and `by_rank` hold only what differs from the defaults."""
+    """A trial as a report stores it. `request` and `by_rank` omit fields at their defaults."""
     request, figures, is_control = trial.request, trial.figures, trial.request.phase == CONTROL
     is_judged = request.tolerance_ns and not is_control
     asked = {
@@ -54,14 +54,14 @@ def stored_trial(trial: Judged, size: int | dict[str, int]) -> dict[str, Any]:
 
 
 def stored_interruption(evidence: Evidence, decision: Decision) -> dict[str, Any] | None:
-    """An ending that no figures show: a wrong result, a hang, or work that could not be drained."""
+    """Any ending that replay cannot derive: a wrong result, a hang, or undrainable work."""
     is_unsettled = decision.verdict in (HUNG, WRONG_RESULT)  # the process may be about to end
     ending = evidence.interruption or (decision if is_unsettled else None)
     return _as_json(asdict(ending)) if ending else None
 
 
 def replay(report: Mapping[str, Any]) -> Decision | None:
-    """What the engine makes of the report's trials. None where they do not end the check."""
+    """The engine's decision on the report's trials, or None if they do not end the check."""
     limits = Limits(**_from_json(report["limits"]))
     claim = claim_named(report["claim"], limits)
     experiment = Experiment(claim, limits)
@@ -75,7 +75,7 @@ def replay(report: Mapping[str, Any]) -> Decision | None:
 
 
 def _as_recorded(trial: Judged) -> tuple[int, int, int, bool, bool]:
-    """Every trial has `Trial.record`'s fields in a report, with its suspect in the read's place."""
+    """The values of `_RECORDED` for any kind of trial, with its suspect in the read's place."""
     seen = trial.seen
     if isinstance(seen, Read):
         return (
@@ -109,7 +109,7 @@ def _request(stored: Mapping[str, Any], limits: Limits) -> Request:
 
 
 def _stored(seen: Measurement) -> dict[str, Any]:
-    """A report has one stack, and each stand-in is a trial of its own there."""
+    """Encode `seen` without its stack and stand-ins, which a report stores separately."""
     return replace(seen, stack="", stand_ins=()).encode()
 
 

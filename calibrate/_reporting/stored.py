@@ -1,4 +1,4 @@
-"""Reads a results file, and refuses a malformed one by its key."""
+"""Reads a results file, and refuses a malformed one, naming the key at fault."""
 
 # No postponed annotations: msgspec evaluates them, and Python 3.9 has no `X | Y`.
 import marshal
@@ -116,7 +116,7 @@ class _Run(Struct):
 
 
 class StoredCheck:
-    """A report, packed: as dicts, a fleet's trials take five times the file's size."""
+    """A report kept as bytes. As dicts, a fleet's trials would take five times the file's size."""
 
     def __init__(self, report: dict[str, Any]) -> None:
         self.id, self.test, self.verdict = (
@@ -143,12 +143,12 @@ def read(path: Path) -> Results:
         raise BadFile("there is no such file") from None
     run = conform(document, _Run)
     for number, check in enumerate(run.checks, 1):
-        # One that was not packed lacks a key, and is refused for that.
+        # A check that `_pack` left alone lacks a required key, which `conform` will report.
         report = check.report() if isinstance(check, StoredCheck) else check
         conform(report, _Check, f"its check {number}")
     return Results(run.checks, run.tests, run.exit_status)
 
 
 def _pack(found: dict[str, Any]) -> object:
-    """The parser calls this as each object ends, so only one report is ever held unpacked."""
+    """Pack each report as soon as it is parsed, so that only one is ever held unpacked."""
     return StoredCheck(found) if "observations" in found and "verdict" in found else found

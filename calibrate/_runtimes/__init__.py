@@ -15,7 +15,7 @@ from calibrate._runtimes.handle import Handle, all_of
 
 HandleFunction = Callable[[Any], object]
 
-# The package that defines a handle's class or one of its bases, and our module for it.
+# Maps the package that defines a handle's class, or one of its bases, to our module for it.
 _HOMES = {
     "_asyncio": "awaitables",
     "anyio": "awaitables",
@@ -34,7 +34,7 @@ _HOMES = {
     "trio": "awaitables",
     "wgpu": "wgpu",
 }
-# Their operations return before the result exists. Each is a module, and a class in it.
+# The (module, class) of each array type whose operations return before the result exists.
 _DEVICE_ARRAYS = (
     ("cupy", "ndarray"),
     ("dask.array", "Array"),
@@ -62,10 +62,10 @@ def adapt(
     wait: HandleFunction | None = None,
     started: HandleFunction | None = None,
 ) -> Handle:
-    """The handle of what a user calls a successor, with their own functions laid over it."""
+    """A `Handle` for `successor`. The user's functions, where given, replace the runtime's."""
     parts, strangers = _sort(successor)
     if done:
-        # The user's idea of the end may differ from the runtime's, so only the device carries over.
+        # The user's `done` may disagree with the runtime's, so keep only its hardware and `wait`.
         known = all_of([] if strangers else parts)
         # An event that a loop has yet to set would be awaited for ever.
         is_event = known.awaited and known.vouched and known.task is None
@@ -97,7 +97,7 @@ def recognise(value: Any) -> Handle | None:
         if not any(map(_of_known_type, nesting.glance(value))):
             return None
         parts = list(filter(None, map(_of_known_type, nesting.leaves(value))))
-    except UsageError:  # no use as a handle, such as a thread that has not started, so a value
+    except UsageError:  # unusable as a handle, such as an unstarted thread: treat it as a value
         return None
     return all_of(parts) if parts else None
 
@@ -105,7 +105,7 @@ def recognise(value: Any) -> Handle | None:
 def may_be_queued(value: Any, *, was_waited_for: bool = False) -> bool:
     """Whether `value`, or one of a container's first items, is an array that may not be computed.
 
-    With `was_waited_for`, those that `recognise` knows have been.
+    With `was_waited_for`, arrays that `recognise` accepts count as computed.
     """
     if nesting.is_plain(value):
         return False

@@ -1,4 +1,4 @@
-"""What only an event loop can end: asyncio's futures, and the events of asyncio, trio and anyio."""
+"""Handles that need a running event loop: asyncio futures, and asyncio, trio and anyio events."""
 
 from __future__ import annotations
 

@@ -31,10 +31,10 @@ def recognise(successor: Any) -> Handle | None:
     else:
         return None
     return Handle(
-        # CuPy's `done` stays false after a fault. Here a fault is an end, which `wait` raises.
+        # CuPy's `done` stays false after a device error. Count that as done, so `wait` raises it.
         done=lambda: query(successor.ptr) != _NOT_READY,
         wait=successor.synchronize,
-        # An event does not know its device, and the default streams say -1: the current one.
+        # Events have no `device_id`, and default streams give -1. Both mean the current device.
         hardware=lambda: _hardware(getattr(successor, "device_id", -1)),
         spins=True,
     )

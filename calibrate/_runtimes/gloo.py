@@ -1,8 +1,8 @@
 """gloo's isend and irecv, which read as pending until something waits for them.
 
-So a thread of ours waits. But a second wait() would wait for a second message, until the group's
-timeout. A `Work` takes no attributes, so its class's `wait` is wrapped: for the requests that we
-have taken, and no others, it joins our thread.
+So a background thread waits. But the user's own wait() would then wait for a second message, until
+the group's timeout. A `Work` instance cannot be patched, so its class's `wait` is wrapped: for the
+requests in `_taken`, and no others, it waits for our thread instead.
 """
 
 from __future__ import annotations
@@ -24,14 +24,14 @@ _taken: WeakKeyDictionary[Any, futures.Future[object]] = WeakKeyDictionary()
 def of_request(work: Any) -> Handle:
     if work not in _taken:
         wait = _share_waits()
-        # A request that reads as complete has had its one wait.
+        # A request that reads as complete has been waited for, and a second wait would block.
         _taken[work] = in_background(lambda: work.is_completed() or wait(work))
     return of_future(_taken[work])
 
 
 @cache
 def _share_waits() -> Any:
-    """Returns PyTorch's own `wait`."""
+    """Wrap `Work.wait`, once, and return PyTorch's original."""
     original = Work.wait
 
     @wraps(original)

@@ -15,16 +15,16 @@ class Handle(NamedTuple):
     done: Callable[[], object]
     wait: Callable[[], object]  # called once, when done; raises the successor's own error
     started: Callable[[], object] | None = None
-    block: Callable[[float], object] | None = None  # until done, or for so many seconds
+    block: Callable[[float], object] | None = None  # waits until done, for at most these seconds
     hardware: Callable[[], Hardware] = Hardware
     task: Any = None  # an asyncio future, which only `async with` can drain
     spins: bool = False  # its work needs no GIL, so a short poll need not sleep
-    vouched: bool = True  # false where its functions are the user's, and may not tell the truth
+    vouched: bool = True  # false where its functions are the user's, and so may be wrong
     has_waiter: bool = False  # its runtime has no query, so a thread of ours waits for it
     awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
-    result: Callable[[], Any] | None = None  # of a future, once it is done
-    cancelled: Callable[[], object] = bool  # whether a future was
-    processes: tuple[int, ...] = ()  # the ids of those that were made for it
+    result: Callable[[], Any] | None = None  # gives a future's value, once it is done
+    cancelled: Callable[[], object] = bool  # whether it is a cancelled future; by default, False
+    processes: tuple[int, ...] = ()  # the ids of the processes started for this work
 
 
 def in_background(function: Callable[[], object]) -> futures.Future[object]:
@@ -42,7 +42,7 @@ def in_background(function: Callable[[], object]) -> futures.Future[object]:
 
 
 def all_of(handles: list[Handle]) -> Handle:
-    """A successor in several parts, pending while any is."""
+    """One handle for a successor in several parts. It is done when all of them are."""
     if len(handles) == 1:
         return handles[0]
 
@@ -58,7 +58,7 @@ def all_of(handles: list[Handle]) -> Handle:
 
     awaited = any(handle.awaited for handle in handles)
     return Handle(
-        # The last one launched is usually the last to end, so this asks one and not all.
+        # The last one launched usually ends last, so in reverse most polls need only one query.
         done=lambda: all(handle.done() for handle in reversed(handles)),
         wait=wait_async if awaited else wait,
         hardware=next(

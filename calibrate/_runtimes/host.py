@@ -34,7 +34,7 @@ def of_future(future: futures.Future[Any]) -> Handle:
         with suppress(futures.TimeoutError, futures.CancelledError):
             future.exception(seconds)
 
-    # `running` is no sign of the start: many futures are completed without ever setting it.
+    # `running` cannot serve as `started`: many futures are completed without ever setting it.
     result, cancelled = future.result, future.cancelled
     return Handle(future.done, result, block=block, result=result, cancelled=cancelled)
 
@@ -49,7 +49,7 @@ def can_be_waited_for(successor: Any) -> bool:
 
 
 def follows_protocol(successor: Any) -> bool:
-    """Any object with `done`, a method or a property, and `wait`."""
+    """Whether `successor` has a `wait` method, and `done` as a method or a property."""
     return can_be_waited_for(successor) and hasattr(successor, "done")
 
 

@@ -15,7 +15,7 @@ from calibrate._device.identity import Hardware
 from calibrate._runtimes import products
 from calibrate._runtimes.handle import Handle
 
-_ELEMENTS = 8192  # XLA runs a loop body of few operations inline, in the launching thread
+_ELEMENTS = 8192  # XLA would run a much smaller loop body inline, in the launching thread
 
 
 def recognise(successor: Any) -> Handle | None:
@@ -27,7 +27,7 @@ def recognise(successor: Any) -> Handle | None:
     is_key = jax.dtypes.issubdtype(successor.dtype, jax.dtypes.prng_key)
     array = jax.random.key_data(successor) if is_key else successor
     return Handle(
-        # An array may be donated at any time, and then every question but this one raises.
+        # An array may be donated at any time, and then every query but `is_deleted` raises.
         done=lambda: array.is_deleted() or array.is_ready(),
         wait=lambda: array.is_deleted() or array.block_until_ready(),
         hardware=lambda: _hardware(min(array.sharding.addressable_devices, key=attrgetter("id"))),
@@ -81,7 +81,7 @@ def _compiled(units: int, device: Any) -> Any:
 
 
 def _launch_products(size: int, device: Any) -> Any:
-    # All are compiled before any starts. There are under 32, which is as many as XLA will queue.
+    # Compile every program before starting any. XLA will queue 32, and there are fewer than that.
     programs = [_compiled(units, device) for units in products.few_powers_of_eight(size)]
     matrix, scale = _operands(device)
     for program in programs:
@@ -91,7 +91,7 @@ def _launch_products(size: int, device: Any) -> Any:
 
 def launch(size: int, device: Any) -> Any:
     spin, state = _prepared(device)
-    # On a GPU, the launching thread tests a traced loop's condition, and waits at every turn.
+    # On a GPU, `spin` would block: the launching thread tests its loop's condition at every turn.
     if _is_on_a_gpu(state):
         return _launch_products(size, device)
     return spin(state, np.int32(size))

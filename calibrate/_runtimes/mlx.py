@@ -24,7 +24,7 @@ def recognise(successor: Any) -> Handle | None:
 
 
 def _hardware() -> Hardware:
-    """An array does not tell where it is computed, so this is the default device."""
+    """Describe the default device, since an array does not say where it is computed."""
     device = mx.default_device()
     description = {
         "name": f"mlx.{device.type.name}",

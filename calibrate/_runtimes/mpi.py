@@ -10,7 +10,7 @@ from mpi4py import MPI
 from calibrate._device.identity import Hardware
 from calibrate._runtimes.handle import Handle
 
-# What a lower-case irecv keeps its pickle in, since mpi4py 4.1 and before.
+# The type that holds a lower-case irecv's pickle: from mpi4py 4.1 on, and in earlier versions.
 _PICKLE_BUFFERS = ("_p_req_buf", "buffer")
 
 

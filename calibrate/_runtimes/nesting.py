@@ -24,23 +24,26 @@ def is_plain(value: Any) -> bool:
 
 
 def is_data(value: Any) -> bool:
-    """What may lie beside handles, such as a model's step count or its activation function."""
+    """Whether `value` can be ignored among handles, like a model's step count or activation."""
     return is_plain(value) or callable(value) or isinstance(value, (Number, Enum, str))
 
 
 def leaves(
     value: Any, *, is_whole: Callable[[Any], bool] | None = None, width: int | None = None
 ) -> Iterator[Any]:
-    """Every container is entered once, as far as `width` items. One that adds nothing is None."""
+    """The leaves of `value`, from at most `width` items of each container.
+
+    A container that is empty or already visited yields None. One that `is_whole` accepts is a leaf.
+    """
     return _Walk(is_whole, width).leaves(value, 0)
 
 
 class _Walk:
-    """Not a closure: one that calls itself would keep the values until the next collection."""
+    """A class, since a recursive closure would keep the values alive until a garbage collection."""
 
     def __init__(self, is_whole: Callable[[Any], bool] | None, width: int | None) -> None:
         self._is_whole, self._width = is_whole, width
-        self._entered: dict[int, Any] = {}  # the values keep their ids from being reused
+        self._entered: dict[int, Any] = {}  # holds each container, so that its id is not reused
 
     def leaves(self, node: Any, depth: int) -> Iterator[Any]:
         items = None if self._is_whole and self._is_whole(node) else _items(node)

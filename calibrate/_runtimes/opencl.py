@@ -12,7 +12,7 @@ from calibrate._device.identity import Hardware, selected_cards
 from calibrate._device.processor import without_clock_rate
 from calibrate._runtimes.handle import Handle
 
-# Each step needs the last, and the result is stored, so there is nothing to fold.
+# Each step needs the one before, and the result is stored, so the compiler cannot fold the loop.
 _SOURCE = """
 __kernel void spin(__global uint *state, ulong units) {
     uint x = state[0] | 1;

@@ -1,6 +1,6 @@
 """The handles of subprocess and multiprocessing.
 
-Death by a signal is no error here, since that is one way to open a gate.
+Death by a signal is no error here, since killing a process is one way to open a gate.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ def recognise(successor: Any) -> Handle | None:
         )
     if isinstance(successor, AsyncResult):
         return Handle(successor.ready, successor.get, block=successor.wait, result=successor.get)
-    # Not imported here: it fails on systems without semaphores.
+    # Look the module up, since importing it fails on systems without semaphores.
     if isinstance(successor, getattr(sys.modules.get("multiprocessing.synchronize"), "Event", ())):
         return of_event(successor)
     return None

@@ -10,14 +10,14 @@ SIDE = 4096
 
 
 def powers_of_two(total: int) -> list[int]:
-    """They sum to `total`, largest first. Back ends compile once a shape, so shapes are few."""
+    """Split `total` into powers of two, largest first, so that back ends compile few shapes."""
     return [1 << bit for bit in reversed(range(total.bit_length())) if total >> bit & 1]
 
 
 def few_powers_of_eight(total: int) -> list[int]:
-    """For a back end that compiles slowly: at most 14, which sum to within an eighth of `total`.
+    """At most 14 powers of eight that sum to within an eighth of `total`, for slow compilers.
 
-    None is under 64, since fewer rows take as long: the time to fetch the matrix.
+    Each is at least 64: fewer rows are no quicker, since fetching the matrix takes the time.
     """
     largest = 8 ** max(2, (total.bit_length() - 1) // 3)
     whole, rest = divmod(max(total, 64), largest)

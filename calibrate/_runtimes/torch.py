@@ -26,18 +26,19 @@ _NO_STREAMS = "PyTorch has no working streams or events on the CPU."
 def recognise(successor: Any) -> Handle | None:
     if torch.distributed.is_available() and isinstance(successor, torch.distributed.Work):
         return _of_work(successor)
-    # By its methods: torch_npu's events, MPS's and older CUDA ones are not torch.Event.
+    # Duck-typed, since torch_npu's events, MPS's and older CUDA ones are not torch.Event.
     if not all(callable(getattr(successor, name, None)) for name in ("query", "synchronize")):
         return None
     # An event of MPS, or one that has not been recorded, does not know its device.
     device = getattr(successor, "device", None) or torch.accelerator.current_accelerator()
     if isinstance(successor, (torch.cpu.Event, torch.cpu.Stream)) or _is_cpu(device):
         raise UsageError(_NO_STREAMS)
-    # A stream's own query may block, as on Ascend, or turn true while its last kernel runs.
+    # Watch a stream through an event. Its own query may block, as on Ascend, or turn true while
+    # its last kernel runs.
     event = successor.record_event() if hasattr(successor, "record_event") else successor
     return Handle(
         event.query,
-        lambda: event.query() or event.synchronize(),  # not every back end can synchronize one
+        lambda: event.query() or event.synchronize(),  # some back ends cannot wait for an event
         hardware=lambda: _hardware(device),
         spins=True,
     )
@@ -48,8 +49,8 @@ def _is_cpu(device: Any) -> bool:
 
 
 def _of_work(work: Any) -> Handle:
-    # Only gloo's isend and irecv have neither future. The first is asked first because one NCCL
-    # back end makes the current stream wait when it is asked for the second.
+    # Only gloo's isend and irecv support neither call. Try `get_future` last, because in one NCCL
+    # back end it makes the current stream wait.
     for ask in ("get_future_result", "get_future"):
         with suppress(RuntimeError, AttributeError):
             getattr(work, ask)()
@@ -60,7 +61,7 @@ def _of_work(work: Any) -> Handle:
 
 
 def _hardware_of_ranks() -> Hardware:
-    # Not from a Work's tensors: a barrier has none, and asking a coalesced one can crash.
+    # A Work's tensors cannot give the device: a barrier has none, and a coalesced Work can crash.
     device = torch.accelerator.current_accelerator()
     if device is None or not getattr(torch.get_device_module(device), "is_initialized", bool)():
         return Hardware()
@@ -105,7 +106,7 @@ def _matrices(device: Any) -> tuple[Any, Any]:
 
 
 def _enqueue(size: int, device: Any) -> None:
-    if _can_sleep(device):  # one thread that watches the device's clock
+    if _can_sleep(device):  # `_sleep` is one device thread that spins on the device's clock
         torch.get_device_module(device)._sleep(size * _CYCLES_PER_UNIT)
         return
     operand, product = _matrices(device)

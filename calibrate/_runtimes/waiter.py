@@ -1,4 +1,4 @@
-"""A handle for work that can only be waited for. A thread of ours waits, and tells of the end."""
+"""A handle for work that has a wait but no query. A background thread waits, and sets a future."""
 
 from __future__ import annotations
 
@@ -39,12 +39,12 @@ class _Waiter:
 
     @property
     def future(self) -> futures.Future[object]:
-        """The thread starts when it is first needed, so never between two launches."""
+        """The wait's future. Its thread starts on first use, so never between two launches."""
         if not self._future:
             with unseen_by_loop_guards():
                 self._future = in_background(self._wait)
-                # Finished work must not seem pending. And a wait that keeps the GIL must take it
-                # now, where that is noticed, and not in the read, which would get the blame.
+                # Give the thread a head start, so that finished work does not seem pending. A wait
+                # that holds the GIL then shows here, and not in the read, which would be blamed.
                 self.block(_HEAD_START)
         return self._future
 

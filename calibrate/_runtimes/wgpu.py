@@ -23,5 +23,5 @@ def recognise(successor: Any) -> Handle | None:
 
 
 def _hardware() -> Hardware:
-    """A promise does not tell its adapter."""
+    """Describe only wgpu itself, since a promise does not say which adapter it is on."""
     return Hardware({"name": "wgpu", "version": wgpu.__version__}, cards.by_index("wgpu", 0))

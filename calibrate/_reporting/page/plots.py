@@ -13,8 +13,8 @@ from calibrate._support.times import duration
 _WIDTH, _HEIGHT = 360, 220
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 328, 8, 184
 _TIMELINE_ROWS = 12
-_MOST_DECADES = 5  # of delays in one picture
-_COLOURS = {"clean": "good", "slow": "bad"}  # of a standing; any other is of no weight
+_MOST_DECADES = 5  # the most powers of ten that one picture's delays may span
+_COLOURS = {"clean": "good", "slow": "bad"}  # by a trial's standing; any other is drawn as void
 
 
 class _LogAxis:
@@ -80,12 +80,12 @@ def _measured(check: Data) -> list[Data]:
 
 
 def _planned_window(trial: Data) -> float:
-    """Of the subject, for which a control was run."""
+    """For a control in a bet, the window planned for its subject. Otherwise 0."""
     return float(trial.get("subject_window_ns") or 0)
 
 
 def delays(check: Data) -> str:
-    """Each subject at its own window, and each control at its subject's."""
+    """Plot delay against window. A control is drawn at its subject's window."""
     words = words_of(check)
     caption = f"The {words.delay} against the window: a fault grows with it"
     judged = [t for t in _measured(check) if t.get("tolerance_ns", not t["idle"])]
