@@ -66,7 +66,7 @@ class Conductor:
             has_left=self._has_left,
         )
         self._leader = Leader(name, Experiment(self.claim, self.limits), options, around)
-        self._team: Alone | Team = team_for(options.ranks, self._leader.longest_turn_wait)
+        self._team: Alone | Team = team_for(options.ranks, self._leader.longest_lock_wait)
         self._final: Report | None = None
         self._failure: Decision | None = None
         self._error = ""

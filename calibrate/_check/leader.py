@@ -37,11 +37,11 @@ class Leader:
     ) -> None:
         asked = surroundings.lock_seconds if options.lock is None else options.lock
         self._is_lock_asked_for = asked is not None
-        self.longest_turn_wait = float(_LOCK_SECONDS if asked is None else asked)
+        self.longest_lock_wait = float(_LOCK_SECONDS if asked is None else asked)
         self._experiment, self._options, self._surroundings = experiment, options, surroundings
         self._context = Context(name, surroundings.test, options)
         self._slot: Slot | None = None
-        self._turn, self._progress = ExitStack(), Progress()
+        self._lock, self._progress = ExitStack(), Progress()
         self._blocking_variables: list[str] = []
 
     def first_instruction(self) -> Instruction:
@@ -88,7 +88,7 @@ class Leader:
 
     def close(self) -> None:
         self._progress.close()
-        self._turn.close()
+        self._lock.close()
 
     def _so_far(self) -> str:
         evidence, seconds = self._experiment.evidence, self._context.elapsed_ns / S
@@ -120,7 +120,7 @@ class Leader:
             return
         # The lock comes first, so that a waiter finds the profile that the holder measured.
         if self._is_lock_asked_for or not devices[0].is_plain_cpu:
-            self._turn.enter_context(turn_on(devices[0].unit, self.longest_turn_wait))
+            self._lock.enter_context(turn_on(devices[0].unit, self.longest_lock_wait))
         if options.cache is False:
             return
         committed = folder_or(options.profiles, surroundings.root / "profiles")

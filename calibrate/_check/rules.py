@@ -35,7 +35,7 @@ def options_for(claim_name: str, keywords: Mapping[str, Any]) -> Options:
             raise UsageError(f"{name} takes no margin. Assert on report.share for a stricter test.")
         options = replace(options, margin=claim.margin)
     if options.size is None and not options.gated:
-        return options.sized_in_seconds(keywords, claim.delays_a_trial)
+        return options.sized_in_seconds(keywords, claim.delays_per_trial)
     return options
 
 

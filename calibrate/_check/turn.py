@@ -171,9 +171,8 @@ class Turn:
                 " to the host inside the measurement, as with .tolist(), and verify the copy."
             )
         # Many arrays are compared one at a time, since a copy of them all may not fit.
-        are_arrays = (
-            by_throughout and type(value) is list and value and getattr(value[0], "shape", ())
-        )
+        is_many = by_throughout and type(value) is list and len(value) > 0
+        are_arrays = is_many and getattr(value[0], "shape", None)
         for each in value if are_arrays else [value]:
             if complaint := tokens.complaint(each, check.token_start, self.number):
                 source = "read" if check.claim.words.suspect == "read" else "call"

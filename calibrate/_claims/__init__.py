@@ -2,6 +2,8 @@
 
 A folder holds an instrument (the code that takes a measurement) and the claims that use it. Each
 claim's file is named after the claim.
+
+docs/development.md has the steps for adding one.
 """
 
 from __future__ import annotations

@@ -18,7 +18,7 @@ _PREFIX = b"CALIBRATE "
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _LONGEST_LINE = 1 << 20
 _LOG_BYTES, _LOG_LINES = 4096, 20
-_CHECK_SECONDS = 0.1  # between polls for its exit: a dead probe's children can keep its pipes open
+_POLL_SECONDS = 0.1  # between polls for its exit: a dead probe's children can keep its pipes open
 _EXIT_SECONDS = 5  # for a runtime to shut down once its input has ended
 
 
@@ -49,7 +49,7 @@ class Probe:
             if time.monotonic() > deadline:
                 raise self.error(f"gave no answer in {seconds:g} s (is its output flushed?)")
             status = self._process.poll()
-            if not self._read(0 if status is not None else _CHECK_SECONDS) and status is not None:
+            if not self._read(0 if status is not None else _POLL_SECONDS) and status is not None:
                 raise self.error(f"{children.ending(status)} before it answered")
         try:
             fields = json.loads(answer)
@@ -64,7 +64,7 @@ class Probe:
         self._input.close()
         deadline = time.monotonic() + _EXIT_SECONDS
         while (status := self._process.poll()) is None and time.monotonic() < deadline:
-            self._read(_CHECK_SECONDS / 10)
+            self._read(_POLL_SECONDS / 10)
             self._keep(self._unread)
             self._unread = b""
         if status:

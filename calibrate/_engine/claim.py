@@ -92,7 +92,7 @@ class Claim:
     fixed_cost: FixedCost = FixedCost.DWARFED
     # What `Trial.call` measures with. It takes an `Attempt` and the function, and gives `Pauses`.
     instrument: Callable[..., Any] | None = None
-    delays_a_trial: int = 1  # roughly how many injected delays a trial may wait out in turn
+    delays_per_trial: int = 1  # roughly how many injected delays a trial may wait out in turn
     takes_within: bool = False
     within_replaces_margin: bool = False  # if so, `within` saves growing a window to dwarf a cost
     margin: float | None = None  # set where the user may not choose the margin

@@ -112,8 +112,8 @@ def _propose(evidence: Evidence, bounds: Bounds) -> Size | None:
     if len(tried) == 1:
         return candidates[int(np.argmax(np.prod(1 + points - tried[0], axis=1)))]
     windows = [_window(evidence, level) for level in sizes.values()]
-    window, doubt = predict(tried, np.log(windows), points)
-    promise = np.minimum(window + _EXPLORATION * doubt, math.log(HEADROOM * bounds.ceiling_ns))
+    window, deviation = predict(tried, np.log(windows), points)
+    promise = np.minimum(window + _EXPLORATION * deviation, math.log(HEADROOM * bounds.ceiling_ns))
     return candidates[int(np.argmax(promise))]
 
 

@@ -17,7 +17,7 @@ from calibrate._engine.levels import OUTVOTE_A_STALL, reached_twice
 CLEARLY = 1.15  # times the bar: a delay that will reach it in spite of jitter
 FAR = 2  # a window must be this many times as long to tell something new
 
-_LATEST = 5  # slow trials, from which the delay is estimated
+_LATEST_SLOW = 5  # slow trials, from which the delay is estimated
 _LATEST_CONTROLS = 10
 _OVER_THE_CONTROLS = 1.3  # a bar that the controls often reach could never convict
 _SPARE_TIME = 1 / 8  # the share of the time limit that a run may take in a longer window
@@ -36,7 +36,7 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
     window = evidence.slow[-1].request.window_ns
     alike = [
         each
-        for each in evidence.slow[-_LATEST:]
+        for each in evidence.slow[-_LATEST_SLOW:]
         if window / _SAME_WINDOW <= each.request.window_ns <= _SAME_WINDOW * window
     ]
     slowest = max(alike, key=lambda each: each.figures.net_ns)

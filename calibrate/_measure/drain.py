@@ -39,7 +39,7 @@ class Drain:
         self.wait_ns = 0  # how long its final `wait` took
         self._handle, self._limits, self._is_async = handle, limits, is_async
         self._began, self._deadline, self._work = clock(), deadline, work
-        self._longest_ns = overdue_ns
+        self._overdue_ns = overdue_ns
         self.tried = False
 
     def is_done(self) -> bool:
@@ -61,7 +61,7 @@ class Drain:
 
     def hurry(self) -> None:
         """Waits only until the work is overdue: the test is failing, perhaps by its timeout."""
-        self._deadline = min(self._deadline, clock() + self._longest_ns)
+        self._deadline = min(self._deadline, clock() + self._overdue_ns)
 
     def to_the_end(self) -> Pauses[None]:
         """Waits for the successor, and raises its error if any. Does nothing the second time."""
@@ -71,7 +71,7 @@ class Drain:
         handle = self._handle
         deadline = self._deadline
         if self._may_test_flag():
-            deadline = min(clock() + self._longest_ns, (clock() + deadline) / 2)
+            deadline = min(clock() + self._overdue_ns, (clock() + deadline) / 2)
         yield from self._pause_until_done(deadline)
         self.tried = True
         if not handle.done():

@@ -113,12 +113,12 @@ class Options:
             if not isinstance(folder, (str, os.PathLike, bool, type(None))) or folder == "":
                 raise UsageError(f"{name} must be a folder or False, not {folder!r}.")
 
-    def sized_in_seconds(self, given: Container[str], delays_a_trial: int = 1) -> Options:
+    def sized_in_seconds(self, given: Container[str], delays_per_trial: int = 1) -> Options:
         """For a check whose size is the delay that it injects. `given` are the user's keywords."""
         stretch = 1 if "max_window" in given else _STRETCH
         in_seconds = replace(self, in_seconds=True, stretch=stretch)
         if self.seconds is not None:
-            return in_seconds._in_the_users_range(given, delays_a_trial)
+            return in_seconds._in_the_users_range(given, delays_per_trial)
         longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)
         if not longest:
             raise UsageError(
@@ -126,14 +126,14 @@ class Options:
             )
         return replace(in_seconds, size=(1, longest))
 
-    def _in_the_users_range(self, given: Container[str], delays_a_trial: int) -> Options:
+    def _in_the_users_range(self, given: Container[str], delays_per_trial: int) -> Options:
         smallest, largest, unit = _delays(self.seconds)
         least, most = smallest * unit / S, largest * unit / S
         if "max_window" in given and self.max_window < least:
             raise UsageError(f"max_window={self.max_window} is less than seconds={self.seconds}.")
         lifted: dict[str, Any] = {
             "max_window": 2 * most,  # a pass climbs to half of max_window
-            "time_limit": delays_a_trial * max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
+            "time_limit": delays_per_trial * max(_TIME_PER_LEAST * least, _TIME_PER_MOST * most),
         }
         lifted = {key: max(getattr(self, key), lifted[key]) for key in lifted if key not in given}
         return replace(self, size=(smallest, largest), unit_ns=unit, **lifted)

@@ -22,7 +22,7 @@ from calibrate._support.times import S
 
 Instruct = Callable[[Sequence[Outcome]], Instruction]
 
-_SEARCH_SECONDS = 90  # for the first rank to choose the next trial
+_PLANNING_SECONDS = 90  # for the first rank to choose the next trial
 _FLUSH_SECONDS = 1  # an abort drops whatever output the launcher has not yet forwarded
 _ARRIVAL_SECONDS = 1800  # ranks reach a check at different times; torch.distributed's own default
 
@@ -96,7 +96,7 @@ class Team:
         _raise_if_left(outcomes)
         answer = {}
         # The first rank may be waiting for the device's lock, or choosing the next trial.
-        patience = self._lock_seconds + self._patience + _SEARCH_SECONDS
+        patience = self._lock_seconds + self._patience + _PLANNING_SECONDS
         if self.rank == 0:
             try:
                 answer = instruct([Outcome.decode(each) for each in outcomes]).encode()

@@ -120,7 +120,7 @@ _AT_ONCE = replace(
 RUNS_CONCURRENTLY = replace(
     pairs.TOGETHER,
     instrument=time_a_call,
-    delays_a_trial=4,
+    delays_per_trial=4,
     when_fanned_out=FANS_OUT,
     as_measured=lambda first: _AT_ONCE if first.functions else None,
 )

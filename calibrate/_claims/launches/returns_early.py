@@ -110,7 +110,7 @@ _GATED = replace(
         control="calls with the gate open",
     ),
     figures=_gated_figures,
-    trial=lambda evidence, *asked: behind_a_gate.held(evidence, _trial(evidence, *asked)),
+    trial=lambda evidence, *asked: behind_a_gate.closed_for(evidence, _trial(evidence, *asked)),
     least_window=behind_a_gate.least_window,
     doubts=(*handles.DOUBTS, *behind_a_gate.DOUBTS),
 )

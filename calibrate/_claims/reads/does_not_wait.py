@@ -174,12 +174,15 @@ def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
 def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     trial = _trial(evidence, request, aim)
     # Time for the work to start, and to take whatever a read may wait for.
-    return behind_a_gate.held(evidence, trial, lead_ns=evidence.work_ns(evidence.smallest))
+    return behind_a_gate.closed_for(evidence, trial, lead_ns=evidence.work_ns(evidence.smallest))
 
 
 _CONTENTION = (
-    Doubt(When.BEFORE_A_VIOLATION, lambda claim, seen: hogged_host(claim, seen, seen.held)),
-    Doubt(When.TRIALS_STAY_SLOW, lambda claim, seen: hogged_host(claim, seen, seen.slow[-RECENT:])),
+    Doubt(When.BEFORE_A_VIOLATION, lambda claim, so_far: hogged_host(claim, so_far, so_far.held)),
+    Doubt(
+        When.TRIALS_STAY_SLOW,
+        lambda claim, so_far: hogged_host(claim, so_far, so_far.slow[-RECENT:]),
+    ),
 )
 _SIZED = Claim(
     "does-not-wait",

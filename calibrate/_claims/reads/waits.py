@@ -171,7 +171,7 @@ def _gated_trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
     """Behind a gate a read has just two positions: before the work has started, and after."""
     trial = _trial(evidence, request, aim)
     lead = evidence.work_ns(evidence.smallest) * (trial.position >= 0)
-    return behind_a_gate.held(evidence, trial, lead_ns=lead)
+    return behind_a_gate.closed_for(evidence, trial, lead_ns=lead)
 
 
 _DOUBTS = (
@@ -180,8 +180,12 @@ _DOUBTS = (
     Doubt(When.BEFORE_A_PASS, _unexplained_return),
     Doubt(When.BEFORE_A_PASS, _always_outlasted),
     # Contention, too, holds a read until the work ends.
-    Doubt(When.BEFORE_A_PASS, lambda claim, seen: hogged_host(claim, seen, seen.tally.run[-2:])),
-    Doubt(When.TRIALS_STAY_SLOW, lambda claim, seen: hogged_host(claim, seen, seen.slow[-2:])),
+    Doubt(
+        When.BEFORE_A_PASS, lambda claim, so_far: hogged_host(claim, so_far, so_far.tally.run[-2:])
+    ),
+    Doubt(
+        When.TRIALS_STAY_SLOW, lambda claim, so_far: hogged_host(claim, so_far, so_far.slow[-2:])
+    ),
     Doubt(When.BEFORE_A_VIOLATION, _before_the_start),
 )
 _SIZED = Claim(

@@ -46,7 +46,7 @@ def least_window(evidence: Evidence) -> float:
     return 1.5 * TIME_SLICE_NS + _USUAL_MULTIPLE * evidence.idle_latency_ns
 
 
-def held(evidence: Evidence, trial: Request, *, lead_ns: float = 0) -> Request:
+def closed_for(evidence: Evidence, trial: Request, *, lead_ns: float = 0) -> Request:
     """Closes the gate for a subject. Any other trial runs with it open."""
     if trial.phase != EVIDENCE:
         return trial

@@ -21,7 +21,7 @@ _COSTS_PER_WINDOW = 2.5  # so that a fault has room to exceed what is tolerated
 _ALWAYS_VARIES = 1 / 4  # a cost is assumed to vary by this share, however well trials agree
 _FINEST_NS = 1 * MS  # a cost under this may double from one call to the next
 _LONGEST_NS = 500 * MS  # the longest fixed cost allowed for, beyond the smallest dose's
-DWARFED = 1.6  # times the margin: how much longer than a delay the limit must be, to dwarf it
+DWARFING_ROOM = 1.6  # times the margin: how much longer than a delay the limit must be, to dwarf it
 _LATEST = 100  # subjects that are searched for a delay that has levelled off
 
 
@@ -85,7 +85,7 @@ def least_window(evidence: Evidence) -> float:
 
 def innocent_ns(limits: Limits) -> float:
     """The delay below which the cause may be a fixed cost, which a longer window would dwarf."""
-    return min(_LONGEST_NS, limits.longest_dose_ns / limits.margin / DWARFED)
+    return min(_LONGEST_NS, limits.longest_dose_ns / limits.margin / DWARFING_ROOM)
 
 
 def is_cramped(limits: Limits) -> bool:

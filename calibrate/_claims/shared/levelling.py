@@ -9,7 +9,7 @@ import math
 from statistics import median
 from typing import NamedTuple
 
-from calibrate._claims.shared.fixed_costs import DWARFED, is_cramped
+from calibrate._claims.shared.fixed_costs import DWARFING_ROOM, is_cramped
 from calibrate._engine import failures, ladder
 from calibrate._engine.claim import Aim, Claim, Finding
 from calibrate._engine.evidence import Evidence
@@ -85,7 +85,7 @@ def _far_from(claim: Claim, evidence: Evidence, size: int) -> tuple[int, int] | 
 def _undwarfed(claim: Claim, evidence: Evidence, delay_ns: float, *, is_shown: bool) -> Decision:
     noun, knob = claim.words.delay, failures.knob_name(evidence)
     advice = "To forbid it, pass within=. To allow it, raise" if claim.takes_within else "Raise"
-    needed = DWARFED * evidence.limits.margin * delay_ns
+    needed = DWARFING_ROOM * evidence.limits.margin * delay_ns
     return failure(
         "size-limit",
         f"The {noun} levels off at {duration(delay_ns)}, whatever {knob} is. That is a fixed cost,"

@@ -14,7 +14,7 @@ from calibrate._measure.accounts.runqueue import RunQueue
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.calling import run_to_its_end
 from calibrate._measure.pauses import run_async
-from calibrate._measure.samplers.turns import Places, places, text_of
+from calibrate._measure.samplers.activities import Places, places, text_of
 from calibrate._process import stack
 from calibrate._support.times import clock
 

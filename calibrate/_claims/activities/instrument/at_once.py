@@ -17,7 +17,7 @@ from calibrate._measure.attempt import Attempt
 from calibrate._measure.calling import is_coroutine_function
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.samplers.turns import Turns
+from calibrate._measure.samplers.activities import ActivityStacks
 from calibrate._model.measurements import Pair
 from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, EACH, FIRST, SECOND, Request
 from calibrate._support.times import clock
@@ -34,7 +34,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
     if habits.in_tasks:
         yield from attempt.become_async()
     attempt.begin()
-    timer, turns, names = RunTimer(attempt, functions), Turns(attempt), request.runs
+    timer, stacks, names = RunTimer(attempt, functions), ActivityStacks(attempt), request.runs
     if request.crowded:
         others = yield from _rivals_for_a_core(attempt, timer)
         attempt.while_timing += [start_computing() for _ in range(others)]
@@ -50,7 +50,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
             runs[name] = yield from timer.alone(habits.extremes[name == SECOND])
             continue
         if request.witness_ns and name != COLD:
-            turns.look_after(request.witness_ns)
+            stacks.look_after(request.witness_ns)
         runs[BOTH if name == BOTH_REVERSED else name] = yield from timer.all()
     seen = Pair(
         set_up_ns=began - attempt.setting.began,
@@ -70,7 +70,7 @@ def at_once(attempt: Attempt, functions: Sequence[Function]) -> Pauses[list[Any]
         yield from timer.all()
     attempt.look_for_workers()
     seen = replace(seen, launches=timer.launches)
-    attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
+    attempt.deliver(replace(seen, stack=stacks.text, stack_caught=bool(stacks.text)))
     return timer.results or []
 
 

@@ -10,7 +10,7 @@ from calibrate._measure.attempt import Attempt
 from calibrate._measure.calling import Adapter, invoke, is_coroutine_function
 from calibrate._measure.crowding import start_computing
 from calibrate._measure.pauses import Pauses
-from calibrate._measure.samplers.turns import Turns
+from calibrate._measure.samplers.activities import ActivityStacks
 from calibrate._model.errors import UsageError
 from calibrate._model.measurements import Pair
 from calibrate._model.request import BOTH, BOTH_REVERSED, COLD, FIRST, SECOND
@@ -31,14 +31,14 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
     if any(map(is_coroutine_function, pair)):
         yield from attempt.become_async()
     attempt.begin()
-    request, timer, turns = attempt.request, _Timer(attempt, adapt), Turns(attempt)
+    request, timer, stacks = attempt.request, _Timer(attempt, adapt), ActivityStacks(attempt)
     if request.crowded:
         attempt.while_timing.append(start_computing())
     began, runs = clock(), dict.fromkeys((COLD, FIRST, SECOND, BOTH), _Run())
     for name in request.runs:
         launchers = {FIRST: pair[:1], SECOND: pair[1:]}.get(name, pair)
         if request.witness_ns and name != COLD:
-            turns.look_after(request.witness_ns)
+            stacks.look_after(request.witness_ns)
         is_reversed = name == BOTH_REVERSED
         runs[BOTH if is_reversed else name] = yield from timer.run(launchers, is_reversed)
     seen = Pair(
@@ -53,7 +53,7 @@ def together(attempt: Attempt, pair: tuple[Launcher, Launcher], adapt: Adapter) 
         alone_queued_ns=runs[FIRST].queued_ns + runs[SECOND].queued_ns,
     )
     attempt.look_for_workers()
-    attempt.deliver(replace(seen, stack=turns.text, stack_caught=bool(turns.text)))
+    attempt.deliver(replace(seen, stack=stacks.text, stack_caught=bool(stacks.text)))
 
 
 class _Timer:

@@ -16,7 +16,7 @@ _MOST_PLACES = 8
 Places = Counter[tuple[str, str]]  # how many of each kind, "thread" or "task", have each stack
 
 
-class Turns:
+class ActivityStacks:
     def __init__(self, attempt: Attempt) -> None:
         self.text = ""
         self._attempt = attempt
