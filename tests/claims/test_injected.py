@@ -40,6 +40,11 @@ def test_is_prompt(stop, expected):
     assert endings(Stop, stop) == {expected}
 
 
+@pytest.mark.parametrize("margin", [1.3, 1.5, 2, 50])
+def test_is_prompt_leaves_room_for_any_margin(margin):
+    assert endings(Stop, {"share": 0}, margin=margin) == {"pass"}
+
+
 @pytest.mark.parametrize(
     ("stop", "within", "expected"),
     [

@@ -64,7 +64,8 @@ def _with_a_lead(evidence: Evidence, request: Request, aim: Aim) -> Request:
     elif aim.position is not None:
         share = min(aim.position, max(_LEADS))
     window = evidence.limits.injected_ns(request.size)
-    spare = window - request.own_ns - ROOM**2 * max(request.tolerance_ns, window / 10)
+    tolerance = max(request.tolerance_ns, window / evidence.limits.margin)
+    spare = window - request.own_ns - ROOM**2 * tolerance
     lead = max(_AT_ONCE_NS, round(min(share * window, spare)))
     return request._replace(position=share, lead_ns=lead)
 
