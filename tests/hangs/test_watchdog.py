@@ -137,7 +137,7 @@ ENDS = {
         mutex, libc = ctypes.create_string_buffer(64), ctypes.PyDLL(None)
         stuck(overlap, lambda: libc.pthread_mutex_lock(mutex))""",
     "the GIL held, with faulthandler's timer": """
-        from calibrate._process import fuse
+        from calibrate._hangs import fuse
         fuse.is_available = bool
         mutex, libc = ctypes.create_string_buffer(64), ctypes.PyDLL(None)
         def stuck():
