@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import zlib
 
 import pytest
@@ -14,6 +15,7 @@ def test_compress_releases_the_gil(overlap):
         trial.call(zlib.compress, os.urandom(trial.size))
 
 
+@pytest.mark.skipif(not getattr(sys, "_is_gil_enabled", lambda: True)(), reason="there is no GIL")
 def test_a_search_is_a_violation(overlap):
     with pytest.raises(calibrate.OrderingViolation):
         for trial in overlap.releases_gil(size=(1, 1 << 28)):

@@ -50,7 +50,7 @@ class Leader:
     def instruct(self, outcomes: Sequence[Outcome]) -> Instruction:
         """Takes one trial's outcome from each rank, and says what comes next."""
         if outcomes[0].device:
-            self._follow_the_loop(outcomes)
+            self._choose_the_claims_form(outcomes)
         experiment, context = self._experiment, self._context
         seen = tuple(outcome.measurement for outcome in outcomes if outcome.measurement)
         recorded = max((each.span_ns for each in seen), default=0)
@@ -102,7 +102,7 @@ class Leader:
     def _calibration(self) -> Calibration | None:
         return fit.calibration(self._experiment.claim, self._experiment.evidence)
 
-    def _follow_the_loop(self, first: Sequence[Outcome]) -> None:
+    def _choose_the_claims_form(self, first: Sequence[Outcome]) -> None:
         """Picks the claim's form from the first trial, which is a warm-up in every form."""
         self._context.options = self._options = options = self._options.as_first_used(
             has_a_dose=any(each.has_a_dose for each in first), fans_out=first[0].fans_out

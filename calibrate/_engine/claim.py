@@ -30,7 +30,7 @@ class FixedCost(Enum):
 
     DWARFED = auto()  # the window grows until the delay is tolerated, within max_window
     TOLERATED = auto()  # like DWARFED, but an injected delay may grow past the default max_window
-    A_FAULT = auto()
+    A_FAULT = auto()  # never dwarfed; so keep `Figures.innocent_ns` at the tolerance, to convict it
 
 
 class When(Enum):
@@ -60,7 +60,7 @@ class Aim(NamedTuple):
 @dataclass(frozen=True)
 class Words:
     passed: str
-    violated: str  # this and `passed` are templates, which `summaries` fills in, adding `terms`
+    violated: str  # a template, like `passed`; its fields are in `summaries._fill`, and `terms`
     slow: str  # as in "3 of 9 reads were slow"
     question: str  # as in "This says nothing about whether the read waits"
     control: str  # as in "20 controls (reads with nothing in flight)"
@@ -78,16 +78,18 @@ class Claim:
     measured_by: tuple[str, ...]  # methods of `Trial`
 
     # A trial's figures, from its measurement and request alone, so later trials cannot change them.
+    # It is called for controls and stand-ins too.
     figures: Callable[[Any, Request, Limits], Figures]
     # Adds what to run, and the terms, to a request that has its size, phase and window. It may
-    # give another trial instead, which must come first.
+    # give another trial instead, which must come first. A request whose `tolerance_ns` is left at 0
+    # is never judged. Any other is judged by the tolerance in its `Figures`.
     trial: Callable[[Evidence, Request, Aim], Request]
     # A subject's controls: trials that lack the suspect, but are exposed to the host for as long.
     controls: Callable[[Evidence, Request], list[Request]]
     # The shortest window in which a clean trial means something.
     least_window: Callable[[Evidence], float]
 
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Doubt, ...] = ()  # none is required; add one for each way to be misled
     dose: Dose = Dose.SIZE_OR_SECONDS
     fixed_cost: FixedCost = FixedCost.DWARFED
     # What `Trial.call` measures with. It takes an `Attempt` and the function, and gives `Pauses`.
