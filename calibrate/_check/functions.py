@@ -22,14 +22,15 @@ def does_not_wait(name: str, **keywords: Unpack[Keywords]) -> Check:
         name: Tells this check from the project's others, in reports and profiles.
         size: `(smallest, largest)`, inclusive and from 1, or a dict of such ranges. Without it
             or a gate, the loop injects `Trial.seconds`.
-        seconds: `(least, most)`, the range of `Trial.seconds`. Two integers give integers. It
-            lifts the defaults of `max_window` and `time_limit` to fit.
+        seconds: `(least, most)`, the range of `Trial.seconds`. Two integers give integers. Unless
+            they are given, `max_window` grows to twice the most, and `time_limit` to 200 times the
+            least or 20 times the most (four times that for `runs_concurrently`).
         gated: Hold the work with `Trial.hold` instead of sizing it.
         margin: The read may be held up for one part in this of the window. Default 10.
         trials: The clean windows in a row that a pass needs. Default 20.
         max_window: Seconds that one trial's work may be planned to run. Default 1. A pass covers
             the range up to the largest size, or to work that lasts half of this.
-        time_limit: Seconds for the whole check. Default 60.
+        time_limit: Seconds for the whole check, with any given to `Trial.record`. Default 60.
         max_trials: Trials for the whole check, calibration included. Default 300.
         device: A label that is added to the device's detected identity.
         cache: The folder that profiles are written to. False writes and reads none.

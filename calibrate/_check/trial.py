@@ -45,11 +45,16 @@ class Trial:
     | Every other         | `call`                             |
 
     Any other measurement, a second one, or none raises `UsageError`. An exception inside a
-    measurement, Ctrl-C included, drains the work and surfaces unchanged. Otherwise the work's own
-    exception surfaces there. The garbage collector is paused while anything is timed.
+    measurement, Ctrl-C included, surfaces unchanged once the work has ended, or has had twice
+    `max_window`. Otherwise the work's own exception surfaces there.
+
+    What a measured function returns is awaited if it can be. A generator or a context manager that
+    it returns unopened raises `UsageError`, since its work has not run. A task gets its first turn
+    before a read, or a call under `is_prompt`, is timed. The garbage collector is paused while
+    anything is timed.
 
     Attributes:
-        token: Unique in the check, and small enough for float32 to hold. See `verify`.
+        token: Unique in the check, from a random start, and small enough for float32. See `verify`.
         idle: Whether the read is to be made with nothing in flight. Only `record` leaves it to you.
         lead_ns: How long to sleep between the launch and the read. The same.
     """
@@ -80,7 +85,8 @@ class Trial:
 
         It keeps to the check's `seconds`, and is an integer if both of those are. Without them it
         is whole milliseconds from 1 ms up to `max_window`. Where that is not set either, it may
-        reach 8 s to dwarf a fixed cost.
+        reach 8 s to dwarf a fixed cost. Where a claim needs no delay, the first trial settles
+        whether the check has one.
         """
         __tracebackhide__ = True
         return self._turn.seconds()
@@ -121,10 +127,10 @@ class Trial:
 
             trial.verify(trial.throughout(runtime.launch(trial.size), predecessor.read))
 
-        Returns the values read, as a list; large ones are read fewer times. A read that returns a
-        known handle, such as an array of JAX or MLX, has not ended until that has; a future gives
-        its result. Await this if `read` is a coroutine function, or if `handle` belongs to an
-        event loop.
+        Returns the values read, as a list. If they would exceed 50 MB it reads less often, but at
+        least twice. A read that returns a known handle, such as an array of JAX or MLX, has not
+        ended until that has; a future gives its result. Await this if `read` is a coroutine
+        function, or if `handle` belongs to an event loop.
 
         `handle` and the keywords `done`, `wait` and `started` are as for `during`, which is also
         the way for a read that must be made exactly once, such as a collective.
@@ -201,7 +207,7 @@ class Trial:
 
         Await this for a coroutine function, for a handle that belongs to an event loop, and always
         under `does_not_block_loop`. Under `is_prompt`, `times_out`, `does_not_spin` and
-        `runs_concurrently`, a call that raises is still measured, and its error surfaces unchanged.
+        `runs_concurrently`, a call that raises or is cancelled is still measured.
         """
         __tracebackhide__ = True
         turn = self._turn

@@ -50,9 +50,9 @@ class Report:
 
     @property
     def size(self) -> Any:
-        """The last size that was used: an integer, or a dict of them for several knobs.
+        """The size that decided, which for a pass is the top of the range that it covers.
 
-        Where the loop used `Trial.seconds`, that in milliseconds.
+        It is a dict for several knobs, and in milliseconds where the loop used `Trial.seconds`.
         """
         return self._data["size"]
 
@@ -73,7 +73,10 @@ class Report:
 
     @property
     def margin(self) -> Optional[float]:
-        """The window at `size`, as a multiple of `read_latency_ns`."""
+        """The window at `size`, as a multiple of `read_latency_ns`.
+
+        That includes any fixed cost, so a pass may show less than the `margin` that was asked for.
+        """
         return self._figure("margin")
 
     @property
@@ -87,7 +90,7 @@ class Report:
 
     @property
     def launches(self) -> int:
-        """How often the measured work was set going: once a trial, or more for activities."""
+        """How often the measured work was set going. A predecessor's launch is not counted."""
         return int(self._data["launches"])
 
     @property
