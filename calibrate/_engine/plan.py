@@ -115,7 +115,7 @@ class _Planner:
 
     def follow_up(self) -> Request | None:
         """Repeat the dose of a slow trial that was above the run's window."""
-        slow = self.suspicion and ladder.unanswered(self.claim, self.evidence)
+        slow = not self.limits.calibrate_only and ladder.unanswered(self.claim, self.evidence)
         if not slow or slow.request.is_short or not slow.request.window_ns:
             return None
         is_dwarfed = self.claim.fixed_cost is not FixedCost.A_FAULT

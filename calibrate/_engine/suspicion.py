@@ -27,22 +27,26 @@ _SAME_WINDOW = 1.6  # windows within this factor tell much the same
 class Suspicion(NamedTuple):
     slowest: Judged  # of the latest slow trials
     delay_ns: float  # the typical delay at that trial's size and position
-    alike: list[Judged]  # the slow trials in about that window
 
 
 def suspicion_of(evidence: Evidence) -> Suspicion | None:
-    if not evidence.slow:
+    latest = [each for each in evidence.slow[-_LATEST_SLOW:] if _can_be_repeated(evidence, each)]
+    if not latest:
         return None
-    window = evidence.slow[-1].request.window_ns
+    window = latest[-1].request.window_ns
     alike = [
-        each
-        for each in evidence.slow[-_LATEST_SLOW:]
-        if window / _SAME_WINDOW <= each.request.window_ns <= _SAME_WINDOW * window
+        t for t in latest if window / _SAME_WINDOW <= t.request.window_ns <= _SAME_WINDOW * window
     ]
     slowest = max(alike, key=lambda each: each.figures.net_ns)
     where = slowest.request.size, slowest.request.position
     there = [t.figures.net_ns for t in alike if (t.request.size, t.request.position) == where]
-    return Suspicion(slowest, max(1.0, median_low(there)), alike)
+    return Suspicion(slowest, max(1.0, median_low(there)))
+
+
+def _can_be_repeated(evidence: Evidence, trial: Judged) -> bool:
+    """Whether its size still gives such a window. It will not once a device has raised its clock."""
+    asked = trial.request
+    return not evidence.limits.sized or FAR * evidence.window_at(asked.size) >= asked.window_ns
 
 
 def above_the_controls(evidence: Evidence) -> float:

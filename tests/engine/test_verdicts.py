@@ -15,6 +15,13 @@ def test_each_hard_device_gets_its_verdicts(name):
         assert found == expected, f"seed {seed}"
 
 
+@pytest.mark.parametrize("trial", range(14, 46, 2))
+def test_a_device_that_speeds_up_during_a_bet_is_still_convicted(trial):
+    for seed in range(6):
+        check = decide(Device(100 * seed + trial, faster_from=trial), "waits", replays=False)
+        assert ending(check) == "violation"
+
+
 def between(low, high):
     return st.floats(0, 1).map(lambda share: low * (high / low) ** share)
 
