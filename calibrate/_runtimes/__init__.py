@@ -65,12 +65,13 @@ def adapt(
     """A `Handle` for `successor`. The user's functions, where given, replace the runtime's."""
     parts, strangers = _sort(successor)
     if done:
-        # The user's `done` may disagree with the runtime's, so keep only its hardware and `wait`.
+        # The user's `done` may disagree with the runtime's, so keep only `wait` and where it runs.
         known = all_of([] if strangers else parts)
         # An event that a loop has yet to set would be awaited for ever.
         is_event = known.awaited and known.vouched and known.task is None
         finish = (lambda: None) if is_event else known.wait
-        handle = Handle(partial(done, successor), finish, hardware=known.hardware, vouched=False)
+        handle = Handle(partial(done, successor), finish, vouched=False)
+        handle = handle._replace(hardware=known.hardware, processes=known.processes)
     elif wait and (strangers or not parts):
         handle, wait = waiter.of_wait(partial(wait, successor), all_of(parts).hardware), None
     elif unknown := [each for each in strangers if not host.can_be_waited_for(each)]:

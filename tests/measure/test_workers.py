@@ -50,10 +50,17 @@ def process_for_one_launch(stack):
 
 
 @pytest.mark.parametrize(
-    "kind",
-    [own_thread, pool_of_threads, pool_of_processes, thread_for_one_launch, process_for_one_launch],
+    ("kind", "done"),
+    [
+        (own_thread, None),
+        (pool_of_threads, None),
+        (pool_of_processes, None),
+        (thread_for_one_launch, None),
+        (process_for_one_launch, None),
+        (process_for_one_launch, lambda process: process.poll() is not None),
+    ],
 )
-def test_the_works_wait_for_a_core_is_seen(kind):
+def test_the_works_wait_for_a_core_is_seen(kind, done):
     cores, workers = os.sched_getaffinity(0), Workers()
     with ExitStack() as stack:
         stack.callback(workers.close)
@@ -71,7 +78,7 @@ def test_the_works_wait_for_a_core_is_seen(kind):
         os.sched_setaffinity(rival.pid, [min(cores)])
 
         for _ in range(2):  # the first shows which of many threads does the work
-            handle = adapt(launch(), None, None, None)
+            handle = adapt(launch(), done)
             workers.begin(handle)
             while not handle.done():
                 workers.mark()
