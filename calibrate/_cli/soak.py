@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from calibrate._cli import children, fleet
 from calibrate._cli.interval import exact_interval
 from calibrate._cli.paths import Save, with_results
-from calibrate._model.errors import UsageError, worst_status
+from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError, worst_status
 from calibrate._reporting.stored import Results
 from calibrate._support.text import table
 
@@ -70,6 +70,8 @@ def _print_counts(runs: list[fleet.Run]) -> None:
 def _verdicts(results: Results) -> dict[str, str]:
     """Each test's worst verdict. A passing test counts as a pass, even with a negative control."""
     found = {(check.test, check.verdict) for check in results.checks}
+    if results.exit_status == CALIBRATION_FAILURE_STATUS:  # so any other verdict was expected
+        found = {(test, verdict) for test, verdict in found if verdict == "calibration-failure"}
     # A run that was killed has its checks, but no outcomes.
     outcomes = {test: "no-result" for test, _ in found if test} | results.tests
     return {

@@ -81,6 +81,18 @@ def test_plain():
     assert len(json.loads((project.path / "all.json").read_text())["checks"]) == 2
 
 
+def test_soak_does_not_blame_a_negative_control_for_a_calibration_failure(project, capsys):
+    both = """
+def test_both(overlap):
+    with pytest.raises(calibrate.OrderingViolation):
+        Device(waits=1).feed(overlap.does_not_wait(size=SIZE))
+    Device(launch_share=1).feed(overlap.does_not_wait(size=SIZE))
+"""
+    write(project, both)
+    assert main(["soak", "-n1"]) == 75
+    assert capsys.readouterr().out.splitlines()[-1].startswith("calibration-failure")
+
+
 @pytest.mark.parametrize("devices", [[], ["--devices", "0,1"]])
 def test_an_interrupted_soak_keeps_its_finished_runs(project, devices):
     second_run_interrupts = """
