@@ -44,7 +44,7 @@ def suspicion_of(evidence: Evidence) -> Suspicion | None:
 
 
 def _can_be_repeated(evidence: Evidence, trial: Judged) -> bool:
-    """Whether its size still gives such a window. It will not once a device has raised its clock."""
+    """Whether its size still gives such a window. It will not if the device has sped up."""
     asked = trial.request
     return not evidence.limits.sized or FAR * evidence.window_at(asked.size) >= asked.window_ns
 
