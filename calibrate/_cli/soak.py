@@ -12,12 +12,13 @@ from calibrate._cli import children, fleet
 from calibrate._cli.interval import exact_interval
 from calibrate._cli.paths import Save, with_results
 from calibrate._model.errors import CALIBRATION_FAILURE_STATUS, UsageError, worst_status
+from calibrate._model.verdicts import CALIBRATION_FAILURE, HUNG, VIOLATION, WRONG_RESULT
 from calibrate._reporting.stored import Results
 from calibrate._support.text import table
 
 # A busy loop that ends with its parent, even one that was killed outright.
 _BUSY = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: sum(range(100_000))"
-_WORST_FIRST = ("hung", "wrong-result", "violation", "calibration-failure")
+_WORST_FIRST = (HUNG, WRONG_RESULT, VIOLATION, CALIBRATION_FAILURE)
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +72,7 @@ def _verdicts(results: Results) -> dict[str, str]:
     """Each test's worst verdict. A passing test counts as a pass, even with a negative control."""
     found = {(check.test, check.verdict) for check in results.checks}
     if results.exit_status == CALIBRATION_FAILURE_STATUS:  # so any other verdict was expected
-        found = {(test, verdict) for test, verdict in found if verdict == "calibration-failure"}
+        found = {(test, verdict) for test, verdict in found if verdict == CALIBRATION_FAILURE}
     # A run that was killed has its checks, but no outcomes.
     outcomes = {test: "no-result" for test, _ in found if test} | results.tests
     return {

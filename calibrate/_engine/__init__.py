@@ -17,6 +17,7 @@ The planner only picks the next trial. It cannot set the terms, so a bad plan co
     plan        the order of priorities; only the planner sees a profile
     suspicion   the window that the slow trials call for
     betting     the bar and the coin
+    last_fault  the way back to the fault that a profile remembers
     sizing      the size for a window; `search` does the same for several knobs
 
 `failures` says why a check gives up, `summaries` words the other verdicts, `fit` is what the check

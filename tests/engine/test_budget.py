@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from calibrate._engine.judge import CONVICTING_STAKE, payoff
+from calibrate._engine.judge import CONVICTING_STAKE, Tally, payoff
 from tests.engine.harness import answers_of, decide, drive, ending
 from tests.hosts import STALLING, Host
 from tests.model import Device
@@ -36,7 +36,7 @@ def test_a_bet_both_ways_is_fair_at_best(chance, subject, control):
 def test_controls_alone_convict_nobody():
     evidence = decide(Device(waits=1), max_trials=45).evidence
     control = next(each for each in evidence.controls if each.request.both_ways)
-    tally = type(evidence.tally)(20)
+    tally = Tally(20)
     for _ in range(20):
         tally.add(control)
     assert tally.stake > CONVICTING_STAKE
