@@ -23,6 +23,8 @@ _FINEST_NS = 1 * MS  # a cost under this may double from one call to the next
 _LONGEST_NS = 500 * MS  # the longest fixed cost allowed for, beyond the smallest dose's
 DWARFING_ROOM = 1.6  # times the margin: how much longer than a delay the limit must be, to dwarf it
 _LATEST = 100  # subjects that are searched for a delay that has levelled off
+_LONGER = 1.5  # a window must be this many times as long, to show that a delay does not grow
+_AT_ITS_LONGEST = 3  # times what two trials showed of a varying cost; any excess restarts the run
 
 
 def with_own_cost(evidence: Evidence, request: Request) -> Request:
@@ -49,17 +51,22 @@ def unevenness_ns(evidence: Evidence) -> float:
 
 
 def _levelled_ns(evidence: Evidence) -> float:
-    """Allowance for a delay that made short windows slow, but recurred in ones that dwarf it."""
-    margin = evidence.limits.margin
-    # Twice the delay, since a few trials seldom show a varying cost at its longest. Capped at what
-    # its own window tolerated, or a delay just under the tolerance would raise the tolerance.
+    """Allowance for a delay that made windows slow, and had not grown in ones that dwarf it."""
+    slow = [each.figures for each in evidence.slow]
     dwarfed = [
-        min(2 * each.figures.net_ns, each.figures.window_ns / margin)
-        for each in evidence.subjects[-_LATEST:] * bool(evidence.slow)
-        if each.standing == CLEAN and each.figures.share <= 1 / margin
+        each.figures
+        for each in evidence.subjects[-_LATEST:] * bool(slow)
+        if each.standing == CLEAN and each.figures.share <= 1 / evidence.limits.margin
     ]
-    slow = [2 * each.figures.net_ns for each in evidence.slow]
-    return min(reached_twice(dwarfed), reached_twice(slow))
+    # Only shorter windows count, or a share just under the margin would raise the tolerance.
+    level = [
+        min(
+            long.net_ns,
+            reached_twice(t.net_ns for t in slow if _LONGER * t.window_ns <= long.window_ns),
+        )
+        for long in dwarfed
+    ]
+    return _AT_ITS_LONGEST * reached_twice(level)
 
 
 def cost_is_uneven(claim: Claim, evidence: Evidence) -> Request | None:
