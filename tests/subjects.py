@@ -6,6 +6,7 @@ give the host's stalls something to hit.
 
 import math
 import random
+from dataclasses import replace
 from statistics import median_low
 
 from calibrate._check.rules import options_for
@@ -323,6 +324,32 @@ class Poll(InSeconds):
             self.host.sleep((min(pause, seconds) if self.is_clipped else pause) + self.slack)
             pause *= 1 + is_faulty
         return 50 * US
+
+
+class Spawn(InSeconds):
+    """A timeout in a child process, whose start costs `latency` and whose end is polled for.
+
+    A faulty one takes `factor` of its timeout, and then sleeps for `extra`.
+    """
+
+    claim, pause, factor, extra = "times-out", 100 * MS, 1.0, 0
+    crowding = 0  # as in `TimedCall`
+
+    def measure(self, request, set_up, is_faulty):
+        seen = super().measure(request, set_up, is_faulty)
+        if request.is_stand_in:
+            return seen
+        return replace(seen, others_cpu_ns=round(self._cpu), crowding=self._on_some_core())
+
+    def call(self, seconds, lead, is_faulty):
+        self._cpu = self.latency * self.random.lognormvariate(0, 0.12)
+        took = self._cpu * (1 + self._on_some_core())
+        took += self.factor * seconds + self.extra if is_faulty else seconds
+        self.host.sleep(math.ceil(took / self.pause) * self.pause + self.about(4 * MS))
+        return 50 * US
+
+    def _on_some_core(self):
+        return self.crowding * self.random.uniform(0.8, 1.2)
 
 
 class Wait(InSeconds):

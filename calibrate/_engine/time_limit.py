@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from statistics import median
 
-from calibrate._engine.claim import Claim
+from calibrate._engine.claim import Claim, FixedCost
 from calibrate._engine.evidence import Evidence
 from calibrate._engine.judge import SLOW, Judged
 from calibrate._engine.levels import RECENT
@@ -37,7 +37,8 @@ def advice(claim: Claim, evidence: Evidence) -> str:
         return f"{longer_delays} and time_limit={_rounded_up(enough)}."
     ways = [_set_up(evidence, turn)]
     if not is_slow:
-        ways += [_bound(claim, evidence), _fewer_trials(evidence, turn)]
+        ways += [_fixed_cost(claim, evidence, turn), _bound(claim, evidence)]
+        ways.append(_fewer_trials(evidence, turn))
     ways = list(filter(None, ways))
     cost = f"A pass takes {evidence.tally.needed} clean trials, of about {duration(turn)} each."
     more_time = f"{'Or pass' if ways else 'Pass'} time_limit={_rounded_up(enough)}."
@@ -59,6 +60,18 @@ def _longer_delays(claim: Claim, evidence: Evidence) -> tuple[str, float]:
         f"The {words.suspect} takes {duration(evidence.idle_latency_ns)} even beside the shortest"
         f" delay. Time only the part of it that the claim is about, or pass {keyword}"
     ), needed
+
+
+def _fixed_cost(claim: Claim, evidence: Evidence, turn_ns: float) -> str:
+    """Advice for a call whose own cost is what makes the injected delays long."""
+    cost, limits = evidence.idle_latency_ns, evidence.limits
+    is_dwarfed = claim.fixed_cost is FixedCost.TOLERATED and limits.in_seconds
+    if not is_dwarfed or limits.dwarfing * cost < turn_ns:
+        return ""
+    return (
+        f"The {claim.words.suspect} costs {duration(cost)} by itself, which each delay must"
+        " outlast: time only the part of it that the claim is about."
+    )
 
 
 def _bound(claim: Claim, evidence: Evidence) -> str:

@@ -121,6 +121,9 @@ class TimedCall(Measurement):
     cpu_ns: int = 0  # the whole process's, during the call
     others_queued_ns: int = 0  # the longest that any other thread waited for a core
     results: int = 0  # how many it returned, if it returned a list or a tuple
+    # These two are measured only after a call that seems slow.
+    others_cpu_ns: int = 0  # what children and local servers spent on the call
+    crowding: float = 0.0  # how long computing has to wait for a core, for each unit of CPU time
 
     @property
     def span_ns(self) -> int:

@@ -8,7 +8,7 @@ import pytest
 from tests.claims.test_modelled import altered, subject
 from tests.engine.harness import ending, report_of
 from tests.model import MS, US, S
-from tests.subjects import BoundedStop, Jobs, Map, Ping, Poll, Stop, Timeout, Wait
+from tests.subjects import BoundedStop, Jobs, Map, Ping, Poll, Spawn, Stop, Timeout, Wait
 
 
 def endings(kind, settings, **limits):
@@ -320,11 +320,42 @@ def test_an_uneven_set_up_does_not_shorten_the_range(kind):
         (Stop, {"latency": 100 * MS, "varies": 300 * MS}),
         (Timeout, {"latency": 10 * MS, "varies": 200 * MS}),
         (Wait, {"latency": 200 * MS}),
+        (Spawn, {"latency": 90 * MS}),
+        (Spawn, {"latency": 130 * MS, "pause": 50 * MS}),
+        (Spawn, {"latency": 110 * MS, "crowding": 2}),
+        (Poll, {"pause": 200 * MS, "is_clipped": True}),
     ],
 )
 def test_costly_code_passes_in_time(kind, cost):
     checks = (subject(kind, seed, faulty=0, **cost).check(replays=False) for seed in range(20))
     assert {ending(each) for each in checks} == {"pass"}
+
+
+@pytest.mark.parametrize("fault", [{"factor": 1.5}, {"factor": 0.5}, {"extra": 400 * MS}], ids=str)
+def test_a_childs_wait_for_a_core_hides_no_fault(fault):
+    assert endings(Spawn, {"latency": 110 * MS, "crowding": 2} | fault) == {"violation"}
+
+
+@pytest.mark.parametrize(("cpu", "is_convicted"), [(10 * MS, False), (30 * MS, True)])
+def test_a_bound_is_not_broken_by_a_servers_wait_for_a_core(cpu, is_convicted):
+    def crowded(request, seen):
+        server = {"call_ns": 3 * cpu, "others_cpu_ns": cpu, "crowding": 2}
+        return {} if request.is_stand_in else server
+
+    limits = {"within_ns": 15 * MS, "sized": False, "largest": 1}
+    check = altered(subject(Ping, faulty=0), crowded, **limits)
+    assert ending(check) == ("violation" if is_convicted else "host-contention")
+
+
+@pytest.mark.parametrize("queue", ["queued_ns", "others_queued_ns"])
+@pytest.mark.parametrize(("kind", "fault"), [(Timeout, {"factor": 1.3}), (Stop, {"share": 0.25})])
+@pytest.mark.parametrize(("faulty", "expected"), [(0, "pass"), (1, "violation")])
+def test_what_queues_throughout_a_call_does_not_excuse_it(kind, fault, queue, faulty, expected):
+    def busy(request, seen):
+        return {"cpu_ns": seen.call_ns // 3, queue: seen.call_ns * 2 // 3}
+
+    limits = {"largest": 1000, "in_seconds": True, "stretch": 8}
+    assert ending(altered(subject(kind, faulty=faulty, **fault), busy, **limits)) == expected
 
 
 @pytest.mark.parametrize("poll", [{"pause": MS}, {"pause": 100 * MS, "jitter": 0.5}], ids=str)

@@ -157,6 +157,19 @@ def test_an_ignored_timeouts_row_shows_its_whole_error_and_what_is_allowed():
     assert "may ignore its timeout" in str(report)
 
 
+@pytest.mark.parametrize(("latency", "is_late"), [(S, True), (0, False)])
+def test_only_a_late_timeout_is_told_that_it_may_have_a_clean_up(latency, is_late):
+    check = Timeout(Host(), faulty=1, factor=0, latency=latency, contention=0).check()
+    assert ("to allow it, pass within=" in str(report_of(check))) == is_late
+
+
+@pytest.mark.parametrize(("latency", "is_named"), [(150 * MS, True), (0, False)])
+def test_a_fixed_cost_that_makes_the_delays_long_is_named_at_the_time_limit(latency, is_named):
+    timeout = Timeout(Host(), latency=latency, contention=0)
+    decision = timeout.check(time_limit_ns=40 * latency or 200 * MS).decision
+    assert (decision.cause, "by itself" in decision.advice) == ("time-limit", is_named)
+
+
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_a_violations_size_is_that_of_the_trials_that_convicted(name):
     check = SUBJECTS[name](Host(), faulty=1).check()

@@ -10,6 +10,8 @@ from calibrate._support.times import MS
 
 # Caps a control's sleep. A longer one would add only stalls that outlast the bar by more than this.
 LONGEST_SLEEP_NS = 500 * MS
+_WAKING_NS = 5 * MS  # of CPU time, for the threads that any call may have to wake
+_AT_MOST = 1.5  # times the estimate: a call may have run on a more crowded core
 
 WITNESS = witness(lambda held: held.seen.call_ns / 2)
 
@@ -17,6 +19,20 @@ WITNESS = witness(lambda held: held.seen.call_ns / 2)
 def queued_ns(seen: TimedCall) -> int:
     """The caller's wait for a core, plus that of a thread that it may have been waiting for."""
     return (seen.queued_ns or 0) + seen.others_queued_ns
+
+
+def with_its_excuse(figures: Figures, seen: TimedCall, request: Request) -> Figures:
+    """Takes off the time for which the call's fixed cost waited for a core.
+
+    What computes for longer, such as a spin or a busy thread, queues throughout the call whether
+    or not that delays it. Excusing all of that would hide a fault that grows with the dose.
+    """
+    fixed = request.own_ns + _WAKING_NS
+    counted = queued_ns(seen) * min(1, fixed / max(1, seen.cpu_ns))
+    estimated = min(fixed, seen.cpu_ns + seen.others_cpu_ns) * seen.crowding
+    figures = figures._replace(excused_ns=min(figures.delay_ns, max(counted, estimated)))
+    is_in_doubt = figures.delay_ns - _AT_MOST * estimated <= figures.tolerance_ns < figures.net_ns
+    return figures._replace(spoilt="stalled" * is_in_doubt)
 
 
 def of_a_sleep(seen: TimedCall, request: Request) -> Figures:

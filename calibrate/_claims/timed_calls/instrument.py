@@ -33,7 +33,11 @@ class _Ending(NamedTuple):
 
 
 def time_a_call(
-    attempt: Attempt, function: Callable[[], Any], witness_kind: type[Witness] = Holdup
+    attempt: Attempt,
+    function: Callable[[], Any],
+    witness_kind: type[Witness] = Holdup,
+    *,
+    is_bounded: bool = False,
 ) -> Pauses[Any]:
     __tracebackhide__ = True
     request, setting = attempt.request, attempt.setting
@@ -44,9 +48,12 @@ def time_a_call(
     others, led_from = setting.workers.queues(), clock()
     yield from _lead(attempt)
     witness = witness_kind(attempt) if request.witness_ns else None
+    setting.workers.processes.mark()
     led = clock() - led_from
     seen, ending = yield from _timed(attempt, others, _call(attempt, function))
     stack = witness.account() if witness else ""
+    if is_bounded and request.own_ns:  # a witness has no terms to be slow by
+        seen = _with_its_stretch(attempt, seen)
     setting.habits.is_awaited = bool(attempt.event_loop)
 
     def measure(asked: Request) -> Pauses[TimedCall]:
@@ -79,6 +86,16 @@ def _timed(
     longest = min(took, max(others_queued, default=0))
     seen = TimedCall(queued_ns=queued, call_ns=took, cpu_ns=cpu, others_queued_ns=longest)
     return replace(seen, stolen_ns=stolen.since(stolen_before)), result
+
+
+def _with_its_stretch(attempt: Attempt, seen: TimedCall) -> TimedCall:
+    """Under a bound, a fixed cost can be a fault. So find how much of a slow call is the host's."""
+    setting = attempt.setting
+    figures = setting.claim.figures(seen, attempt.request, setting.limits)
+    if figures.net_ns <= figures.tolerance_ns:
+        return seen
+    others_cpu, crowding = setting.workers.processes.stretch()
+    return replace(seen, others_cpu_ns=others_cpu, crowding=crowding)
 
 
 def _lead(attempt: Attempt) -> Pauses[None]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from calibrate._claims.shared import fixed_costs, stand_ins
 from calibrate._claims.shared.levelling import levels_off
@@ -35,21 +36,21 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
     if request.is_stand_in:
         return injected.of_a_sleep(seen, request)
     delay, window = max(0, seen.call_ns - request.own_ns), limits.injected_ns(request.size)
-    left = window - seen.lead_ns
     is_bounded = bool(limits.within_ns)
-    excused = min(delay, injected.queued_ns(seen)) * (request.phase != CONTROL)
-    return Figures(
+    figures = Figures(
         delay,
         seen.call_ns,
         request.tolerance_ns if is_bounded else fixed_costs.tolerance_ns(request, limits, window),
-        # A wait that polls spends its time queueing too, so only an early return is clean.
-        room_ns=(left - request.own_ns) * (2 * excused < left - request.own_ns),
         innocent_ns=request.tolerance_ns if is_bounded else fixed_costs.innocent_ns(limits),
-        excused_ns=excused,
         window_ns=window,
         work_ns=seen.set_up_ns + window,
         end=SEEN,
     )
+    if request.phase != CONTROL:
+        figures = injected.with_its_excuse(figures, seen, request)
+    # A wait that polls spends its time queueing too, so only an early return is clean.
+    room = window - seen.lead_ns - request.own_ns
+    return figures._replace(room_ns=room * (2 * figures.excused_ns < room))
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
@@ -177,6 +178,7 @@ _BOUNDED = replace(
     least_window=_bounded_window,
     doubts=(Doubt(When.TRIALS_STAY_VOID, _bound_is_too_long), injected.WITNESS),
     fixed_cost=FixedCost.A_FAULT,
+    instrument=partial(time_a_call, is_bounded=True),
 )
 _UNDOSED = replace(
     _BOUNDED,

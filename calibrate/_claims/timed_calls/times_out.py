@@ -6,6 +6,7 @@ The delay is how early the call ends, or how late beyond its own cost.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from statistics import median
 
 from calibrate._claims.shared import fixed_costs, stand_ins
@@ -43,14 +44,14 @@ def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
             if_slow=_EARLY,
         )
     delay, bound = max(0, lateness - request.own_ns), limits.within_or(_WITHIN_NS)
-    return figures._replace(
+    figures = figures._replace(
         delay_ns=delay,
         tolerance_ns=fixed_costs.tolerance_ns(request, limits, window),
         innocent_ns=min(bound - request.own_ns, fixed_costs.innocent_ns(limits)),
-        excused_ns=min(delay, injected.queued_ns(seen)),
-        work_ns=seen.set_up_ns + window + delay,
         if_slow=_LATE,
     )
+    figures = injected.with_its_excuse(figures, seen, request)
+    return figures._replace(work_ns=seen.set_up_ns + window + figures.net_ns)
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
@@ -109,10 +110,14 @@ def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
     slack = min(_TIMER_TICK_NS, longest / 2)
     if max(took) > _ALIKE * min(took) + slack:
         return []
-    return [
+    note = (
         f"The call took about {duration(median(took))} for every timeout under a second that was"
-        " tried, so it may ignore its timeout. If it takes only whole seconds, pass seconds=(1, 3)."
-    ]
+        f" tried, up to {duration(longest)}. It may ignore its timeout: if it takes only whole"
+        " seconds, pass seconds=(1, 3)."
+    )
+    if evidence.slow[-1].outcome == _LATE:
+        note += " Or that may be a start-up or a clean-up: to allow it, pass within=."
+    return [note]
 
 
 TIMES_OUT = Claim(
@@ -143,7 +148,7 @@ TIMES_OUT = Claim(
     ),
     dose=Dose.SECONDS,
     fixed_cost=FixedCost.TOLERATED,
-    instrument=time_a_call,
+    instrument=partial(time_a_call, is_bounded=True),
     takes_within=True,
     terms=_terms,
     notes=_notes,

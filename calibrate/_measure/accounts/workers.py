@@ -11,6 +11,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from calibrate._measure.accounts.processes import Processes
 from calibrate._measure.accounts.runqueue import RunQueue, StolenTime, other_threads, own_threads
 from calibrate._process.patches import unseen_by_loop_guards
 from calibrate._runtimes.handle import Handle
@@ -46,7 +47,7 @@ class Workers:
     def __init__(self) -> None:
         self._known: dict[_Task, _Worker] = {}
         self._watched: list[_Worker] = []
-        self.stolen = StolenTime()
+        self.stolen, self.processes = StolenTime(), Processes()
 
     @unseen_by_loop_guards()
     def survey(self) -> None:
