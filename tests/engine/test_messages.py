@@ -10,7 +10,7 @@ from tests.engine.devices import DEVICES
 from tests.engine.harness import answers_of, decide, drive, ending, report_of
 from tests.hosts import STALLING, Host
 from tests.model import MS, US, Device, S
-from tests.subjects import SUBJECTS, LoopStall, Stop, Timeout
+from tests.subjects import SUBJECTS, LoopStall, Spawn, Stop, Timeout
 
 FAILING = [name for name, (_, *endings) in DEVICES.items() if {*endings} - {"pass", "violation"}]
 TOO_LITTLE = ("size-limit", "size-has-no-effect")
@@ -157,10 +157,20 @@ def test_an_ignored_timeouts_row_shows_its_whole_error_and_what_is_allowed():
     assert "may ignore its timeout" in str(report)
 
 
-@pytest.mark.parametrize(("latency", "is_late"), [(S, True), (0, False)])
-def test_only_a_late_timeout_is_told_that_it_may_have_a_clean_up(latency, is_late):
-    check = Timeout(Host(), faulty=1, factor=0, latency=latency, contention=0).check()
-    assert ("to allow it, pass within=" in str(report_of(check))) == is_late
+@pytest.mark.parametrize(
+    ("kind", "settings", "is_named"),
+    [
+        (Timeout, {"factor": 1, "latency": S}, True),
+        (Spawn, {"latency": 190 * MS}, True),
+        (Timeout, {"factor": 2, "latency": 50 * MS}, False),
+        (Timeout, {"factor": 0}, False),
+    ],
+)
+def test_a_timeout_that_is_late_mostly_by_its_fixed_cost_is_told_of_within(
+    kind, settings, is_named
+):
+    report = report_of(kind(Host(), faulty=1, contention=0, **settings).check())
+    assert (report.verdict, "pass within=" in str(report)) == ("violation", is_named)
 
 
 @pytest.mark.parametrize(("latency", "is_named"), [(150 * MS, True), (0, False)])

@@ -100,24 +100,37 @@ def _terms(trials: Sequence[Judged]) -> dict[str, object]:
 
 
 def _notes(claim: Claim, evidence: Evidence, verdict: str) -> list[str]:
-    """Notes if all timeouts under a second took alike, as when they round to whole seconds."""
+    if verdict == PASS or not evidence.slow:
+        return []
+    return list(filter(None, [_if_all_took_alike(evidence), _if_mostly_a_fixed_cost(evidence)]))
+
+
+def _if_all_took_alike(evidence: Evidence) -> str:
+    """A note if all timeouts under a second took alike, as when they round to whole seconds."""
     levels = evidence.measured
-    under = [size for size in levels if evidence.limits.injected_ns(size) < S]
+    if not (under := [size for size in levels if evidence.limits.injected_ns(size) < S]):
+        return ""
     took = [median(each.seen.call_ns for each in levels[size].trials) for size in under]
-    if verdict == PASS or not (took and evidence.slow):
-        return []
     longest = evidence.limits.injected_ns(max(under))
-    slack = min(_TIMER_TICK_NS, longest / 2)
-    if max(took) > _ALIKE * min(took) + slack:
-        return []
-    note = (
+    if max(took) > _ALIKE * min(took) + min(_TIMER_TICK_NS, longest / 2):
+        return ""
+    return (
         f"The call took about {duration(median(took))} for every timeout under a second that was"
         f" tried, up to {duration(longest)}. It may ignore its timeout: if it takes only whole"
         " seconds, pass seconds=(1, 3)."
     )
-    if evidence.slow[-1].outcome == _LATE:
-        note += " Or that may be a start-up or a clean-up: to allow it, pass within=."
-    return [note]
+
+
+def _if_mostly_a_fixed_cost(evidence: Evidence) -> str:
+    lateness = median(each.latency_ns for each in evidence.held or evidence.slow)
+    own, bound = evidence.idle_latency_ns, evidence.limits.within_or(_WITHIN_NS)
+    if not bound < lateness <= 2 * own:
+        return ""
+    return (
+        f"The call is {duration(lateness)} late, where {duration(bound)} is tolerated, and"
+        f" {duration(own)} late even with the shortest timeout. If that is a start-up or a clean-up"
+        " that you accept, pass within= with room to spare."
+    )
 
 
 TIMES_OUT = Claim(
