@@ -207,6 +207,8 @@ class InSeconds(Subject):
         keywords = {"seconds": seconds} if seconds else {}
         if "max_window_ns" in limits:
             keywords["max_window"] = limits["max_window_ns"] / S
+        if "within_ns" in limits:
+            keywords["within"] = limits["within_ns"] / S
         chosen = options_for(self.claim, keywords).limits(calibrate_only=False)
         self.unit = chosen.unit_ns
         names = ("in_seconds", "unit_ns", "most_ns", "stretch", "max_window_ns", "time_limit_ns")

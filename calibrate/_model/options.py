@@ -117,6 +117,9 @@ class Options:
         """For a check whose size is the delay that it injects. `given` are the user's keywords."""
         stretch = 1 if "max_window" in given else _STRETCH
         in_seconds = replace(self, in_seconds=True, stretch=stretch)
+        if self.within and "time_limit" not in given:  # each delay may have to outlast the bound
+            lifted = _TIME_PER_LEAST * min(self.within, self.max_window)
+            in_seconds = replace(in_seconds, time_limit=max(self.time_limit, lifted))
         if self.seconds is not None:
             return in_seconds._in_the_users_range(given, delays_per_trial)
         longest = min(round(self.max_window * S) // MS, _LARGEST_SIZE)

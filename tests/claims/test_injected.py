@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from calibrate._check.rules import options_for
 from tests.claims.test_modelled import altered, subject
 from tests.engine.harness import ending, report_of
 from tests.model import MS, US, S
@@ -329,6 +330,21 @@ def test_an_uneven_set_up_does_not_shorten_the_range(kind):
 def test_costly_code_passes_in_time(kind, cost):
     checks = (subject(kind, seed, faulty=0, **cost).check(replays=False) for seed in range(20))
     assert {ending(each) for each in checks} == {"pass"}
+
+
+def test_a_long_bound_leaves_time_for_a_cost_that_needs_it():
+    child = {"faulty": 0, "latency": 250 * MS, "crowding": 2}
+    assert endings(Spawn, child, within_ns=S) == {"pass"}
+    assert endings(Spawn, child, within_ns=S, time_limit_ns=60 * S) == {"time-limit"}
+
+
+@pytest.mark.parametrize(
+    ("keywords", "expected"),
+    [({"within": 0.1}, 60), ({"within": 30}, 200), ({"within": 1, "time_limit": 5}, 5)],
+    ids=str,
+)
+def test_a_bound_lifts_only_the_default_time_limit_and_not_without_end(keywords, expected):
+    assert options_for("times-out", keywords).time_limit == expected
 
 
 @pytest.mark.parametrize("fault", [{"factor": 1.5}, {"factor": 0.5}, {"extra": 400 * MS}], ids=str)
