@@ -200,7 +200,8 @@ BUGS = {
     "isal": (isal, partial(calibrate.releases_gil, **SIZED, within=0.05), "1.1.0", "1.2.0"),
     "crc32c": (crc32c, partial(calibrate.releases_gil, **SIZED), "2.4.1", "2.5"),
     "OpenEXR": (openexr, partial(calibrate.releases_gil, **SIZED), "3.4.4", "3.4.6"),
-    "aiohttp": (aiohttp, partial(calibrate.does_not_block_loop, **SIZED), "3.8.6", "3.9.5"),
+    # The fixed release still copies the message on the loop, which is slow for one of over 2 MiB.
+    "aiohttp": (aiohttp, partial(calibrate.does_not_block_loop, size=(1, 65536)), "3.8.6", "3.9.5"),
     "literalai": (literalai, partial(calibrate.waits, **SIZED), "0.0.601", "0.0.602"),
     "sentry-sdk": (sentry, calibrate.is_prompt, "2.32.0", "2.33.0"),
     "opentelemetry-sdk": (opentelemetry, calibrate.times_out, "1.34.0", "1.33.1"),
