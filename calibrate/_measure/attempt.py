@@ -12,6 +12,7 @@ from calibrate._engine.claim import Claim
 from calibrate._hangs.watchdog import Watchdog
 from calibrate._measure import event_loops, pauses
 from calibrate._measure.accounts.runqueue import RunQueue, other_threads
+from calibrate._measure.accounts.waiters import WaiterQueue
 from calibrate._measure.accounts.workers import Workers
 from calibrate._measure.crew import Crew
 from calibrate._measure.drain import Drain, Undrained
@@ -26,7 +27,7 @@ from calibrate._model.verdicts import Decision
 from calibrate._process import stack, state
 from calibrate._process.alarm import Alarm
 from calibrate._process.patches import unseen_by_loop_guards
-from calibrate._runtimes.handle import Handle
+from calibrate._runtimes.handle import Handle, Waiter
 from calibrate._support.times import MS, clock
 
 T = TypeVar("T")
@@ -137,6 +138,12 @@ class Attempt:
         self.while_timing += [queue.close for queue in queues]
         return queues
 
+    def queue_of(self, waiter: Waiter) -> WaiterQueue:
+        """Call before the waiter starts. The queue is closed when the measurement ends."""
+        queue = WaiterQueue(waiter)
+        self._until_drained.append(queue.close)
+        return queue
+
     def look_for_workers(self) -> None:
         """Call after timing, so that the next trial knows whose run queues to read."""
         self.setting.workers.end()
@@ -151,7 +158,7 @@ class Attempt:
         self._drains = [*(each for each in self._drains if not each.tried), drain]
         if not handle.vouched:
             self._unvouched.append(drain)
-            self._has_waiter |= handle.has_waiter
+            self._has_waiter |= bool(handle.waiter)
         return drain
 
     def sample_later(self) -> None:

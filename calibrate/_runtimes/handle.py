@@ -6,9 +6,18 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent import futures
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from calibrate._device.identity import Hardware
+
+
+class Waiter(Protocol):
+    """A thread of ours that runs a wait, for a runtime that has no query."""
+
+    thread: threading.Thread
+
+    def stay(self) -> Callable[[], None]:
+        """Keeps the thread alive after its wait, until the returned function is called."""
 
 
 class Handle(NamedTuple):
@@ -20,7 +29,7 @@ class Handle(NamedTuple):
     task: Any = None  # an asyncio future, which only `async with` can drain
     spins: bool = False  # its work needs no GIL, so a short poll need not sleep
     vouched: bool = True  # false where its functions are the user's, and so may be wrong
-    has_waiter: bool = False  # its runtime has no query, so a thread of ours waits for it
+    waiter: Waiter | None = None  # of several parts, that of the last to be launched
     awaited: bool = False  # it ends only while an event loop runs, so it needs `async with`
     result: Callable[[], Any] | None = None  # gives a future's value, once it is done
     cancelled: Callable[[], object] = bool  # whether it is a cancelled future; by default, False
@@ -28,17 +37,22 @@ class Handle(NamedTuple):
 
 
 def in_background(function: Callable[[], object]) -> futures.Future[object]:
-    """Run on a thread that, unlike an executor's, cannot keep the process from ending."""
     future: futures.Future[object] = futures.Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="calibrate-wait", daemon=True).start()
+    background_thread(lambda: settle(future, function)).start()
     return future
+
+
+def background_thread(target: Callable[[], object]) -> threading.Thread:
+    """A thread that, unlike an executor's, cannot keep the process from ending."""
+    return threading.Thread(target=target, name="calibrate-wait", daemon=True)
+
+
+def settle(future: futures.Future[object], function: Callable[[], object]) -> None:
+    """Gives the future the function's result, or its error."""
+    try:
+        future.set_result(function())
+    except BaseException as error:
+        future.set_exception(error)
 
 
 def all_of(handles: list[Handle]) -> Handle:
@@ -66,7 +80,7 @@ def all_of(handles: list[Handle]) -> Handle:
         ),
         spins=all(handle.spins for handle in handles),
         vouched=all(handle.vouched for handle in handles),
-        has_waiter=any(handle.has_waiter for handle in handles),
+        waiter=next((each.waiter for each in reversed(handles) if each.waiter), None),
         awaited=awaited,
         cancelled=lambda: any(handle.cancelled() for handle in handles),
         processes=tuple(each for handle in handles for each in handle.processes),

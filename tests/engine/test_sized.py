@@ -185,7 +185,11 @@ def test_waits_never_dwarfs_what_is_left(left, within, expected):
 
 
 def test_what_is_left_is_excused_where_the_work_lacked_a_core():
-    assert ending(outlasted_by(14 * MS, queued_ns=13.5 * MS)) == "pass"
+    assert ending(outlasted_by(14 * MS, queued_ns=13.5 * MS, chance=0.3)) == "pass"
+
+
+def test_work_that_is_always_unfinished_is_no_pass_however_much_it_lacked_a_core():
+    assert ending(outlasted_by(60 * MS, queued_ns=59.5 * MS)) == "host-contention"
 
 
 def test_one_early_return_rules_out_a_pass():

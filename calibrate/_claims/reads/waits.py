@@ -45,12 +45,20 @@ def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
     is_narrow = request.at_top and request.window_ns < _BOUNDS_PER_WINDOW * request.tolerance_ns
     return figures._replace(
         tolerance_ns=request.tolerance_ns,
-        room_ns=math.inf if is_narrow and room > 0 else room,
+        room_ns=_unless_outlasted(math.inf if is_narrow and room > 0 else room, seen, request),
         innocent_ns=request.tolerance_ns,
         excused_ns=min(left, seen.drain_queued_ns),
         if_slow="returned-early",
         if_no_room="nothing-to-wait-for",
     )
+
+
+def _unless_outlasted(room_ns: float, seen: Read, request: Request) -> float:
+    """No room, and so no clean trial, if the work outlasted the read by over the bound.
+
+    A wait for a core keeps such a trial from being slow. But unfinished work waits for one too.
+    """
+    return 0 if common.leftover(seen, request) > request.tolerance_ns else room_ns
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
@@ -161,7 +169,7 @@ def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
     early = 0 if seen.gate_forced else max(request.hold_ns - seen.read_ns, request.tolerance_ns + 1)
     return figures._replace(
         delay_ns=figures.delay_ns + early,
-        room_ns=math.inf,
+        room_ns=_unless_outlasted(math.inf, seen, request),
         to_the_end=bool(early),
         spoilt=behind_a_gate.why_spoilt(seen.gate_forced, **pending),
     )

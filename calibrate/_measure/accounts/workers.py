@@ -89,6 +89,10 @@ class Workers:
         looks = (each.look() for each in self._watched)
         return max([0, *(min(queued, span_ns - ran) for ran, queued in looks)])
 
+    def has_one_ended(self) -> bool:
+        """Whether a watched worker has ended, so that its last waits for a core are unknown."""
+        return any(each.queue.times() is None for each in self._watched)
+
     def end(self) -> float:
         """Stops watching. Returns the largest share of the time that any worker was queued."""
         for task, worker in list(self._known.items()):

@@ -64,7 +64,7 @@ class _Timer:
 
     def run(self, launchers: Sequence[Launcher], drains_last_first: bool) -> Pauses[_Run]:
         __tracebackhide__ = True
-        attempt, drains = self._attempt, []
+        attempt, drains, waiters = self._attempt, [], []
         self.launches += len(launchers)
         stolen = attempt.setting.workers.stolen
         stolen_before, queued, began = stolen.by_core(), self._queued(), clock()
@@ -74,9 +74,13 @@ class _Timer:
             if handle.awaited:
                 yield from attempt.become_async()
             drains.append(attempt.drain_of(handle))
+            if handle.waiter:
+                waiters.append(attempt.queue_of(handle.waiter))
         for drain in drains[::-1] if drains_last_first else drains:
             yield from drain.to_the_end()
-        return _Run(clock() - began, self._queued() - queued, stolen.since(stolen_before))
+        took, queued = clock() - began, self._queued() - queued
+        queued += sum(each.total_ns() for each in waiters)
+        return _Run(took, queued, stolen.since(stolen_before))
 
     def _handle_of(self, result: Any) -> Handle:
         __tracebackhide__ = True

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import median_low
 from typing import NamedTuple
 
+from calibrate._engine.judge import SLOW, standing_of
 from calibrate._measure.accounts.runqueue import switches
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning
@@ -21,6 +22,7 @@ from calibrate._runtimes.handle import Handle
 from calibrate._support.times import MS, clock
 
 _WORTH_WATCHING_NS = 1 * MS  # a shorter window has no room to excuse a lost turn on a core
+_TWO_TURNS_NS = 8 * MS  # a thread that wakes to end needs a core twice, and each rival goes first
 
 
 class OneRead(NamedTuple):
@@ -47,6 +49,7 @@ class Flight:
         self._switches = (0, 0)
         self._pending = False
         self._workers = attempt.setting.workers
+        self._waiter_queued_ns: Callable[[], int] = int  # its total so far
         is_long = not self._request.idle and self._request.window_ns >= _WORTH_WATCHING_NS
         self._is_watching = is_long and attempt.queue.is_known
         self._cpu_clock = time.thread_time_ns if self._is_watching else int  # int() is 0
@@ -59,13 +62,16 @@ class Flight:
         attempt.switch_every(QUICK_TURNS_NS)
         attempt.setting.meet(handle)
         self._drain = attempt.drain_of(handle)
+        if handle.waiter and self._is_watching:
+            self._waiter_queued_ns = attempt.queue_of(handle.waiter).total_ns
         if attempt.event_loop:
             yield from attempt.event_loop.first_turn()
         if started := handle.started:
             yield from self._drain.until(lambda: started() or self._drain.is_done())
         self.launched = asleep_from = clock()
-        if handle.has_waiter:  # so that its thread does not start just before the read
+        if handle.waiter:  # so that its thread and its account do not start beside the read
             self._drain.is_done()
+            self._waiter_queued_ns()
         if self._is_watching:
             self._workers.begin(handle)
         if request.idle:
@@ -138,22 +144,40 @@ class Flight:
             summary = f"The {words.work} was pending before the {words.suspect}, then cancelled."
             raise Undrained(ended_by_read(summary, (1, 0, COUNT))) from None
 
-    def _queued_after(self, read: OneRead, remaining_ns: int) -> int:
+    def _queued_after(self, read: OneRead, remaining_ns: int, waiter_ns: int) -> int:
         """Waits for a core after the read: the work's to report its end, and ours to notice."""
         ours = (self._attempt.queue.within(read.took_ns + remaining_ns) or 0) - (
             read.queued_ns or 0
         )
-        return max(0, ours) + self._workers.queued_within(remaining_ns)
+        # Not their sum: where both spin they wait at the same time, and that would hide a fault.
+        return max(0, ours) + max(waiter_ns, self._workers.queued_within(remaining_ns))
+
+    def _with_a_forgotten_wait(self, seen: Read) -> Read:
+        """Estimates how long a worker that has ended waited for a core, if that could decide."""
+
+        def is_slow(queued_ns: int) -> bool:
+            excused, setting = replace(seen, drain_queued_ns=queued_ns), self._attempt.setting
+            figures = setting.claim.figures(excused, self._attempt.request, setting.limits)
+            return standing_of(figures)[0] == SLOW
+
+        if not is_slow(seen.drain_queued_ns) or is_slow(seen.remaining_ns):
+            return seen
+        forgotten = round(self._workers.processes.stretch().crowding * _TWO_TURNS_NS)
+        return replace(seen, drain_queued_ns=seen.drain_queued_ns + forgotten)
 
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
         """Drain the successor, and deliver the figures of `read`, the slowest of `reads`."""
         __tracebackhide__ = True
         attempt, idle, gate = self._attempt, self._request.idle, self._attempt.setting.gate
+        before = self._waiter_queued_ns()
         attempt.end_timing()
         if gate:
             gate.open()
         yield from self._drain_after(read)
         remaining = self._drain.wait_ns if idle else clock() - read.ended
+        waiter = self._waiter_queued_ns() - before
+        queued = self._queued_after(read, remaining, waiter) if self._is_watching else 0
+        has_one_ended = self._workers.has_one_ended()
         seen = Read(
             set_up_ns=self.launched - attempt.setting.began,
             queued_ns=read.queued_ns,
@@ -170,9 +194,11 @@ class Flight:
             times_preempted=read.times_preempted,
             cpu_ns=read.cpu_ns,
             work_queued_ns=read.work_queued_ns,
-            drain_queued_ns=self._queued_after(read, remaining) if self._is_watching else 0,
+            drain_queued_ns=queued,
             work_queued_share=self._workers.end() if self._is_watching else 0.0,
         )
+        if has_one_ended:
+            seen = self._with_a_forgotten_wait(seen)
         is_pilot = self._request.phase == CALIBRATION and self._drained >= _WORTH_WATCHING_NS / 2
         if is_pilot and attempt.queue.is_known:
             self._workers.survey()
