@@ -50,8 +50,9 @@ def awaited(attempt: Attempt, awaitable: Awaitable[Any]) -> Pauses[Any]:
             awaitable.close()
         elif isinstance(error, UsageError):
             raise UsageError(
-                f"{error} Its function returned a {type(awaitable).__name__}, which can be awaited."
-                " If that has already done its work, let the function return something else."
+                f"The function returned a {type(awaitable).__name__}, which can be awaited. If that"
+                " has already done its work, let the function return something else. If not:"
+                f" {error}"
             ) from None
         raise
     return (yield awaitable)

@@ -114,10 +114,12 @@ def _if_all_took_alike(evidence: Evidence) -> str:
     longest = evidence.limits.injected_ns(max(under))
     if max(took) > _ALIKE * min(took) + min(_TIMER_TICK_NS, longest / 2):
         return ""
+    tried = f"every timeout under a second that was tried, up to {duration(longest)}"
+    if len(under) == 1:
+        tried = f"a timeout of {duration(longest)}, the only one under a second that was tried"
     return (
-        f"The call took about {duration(median(took))} for every timeout under a second that was"
-        f" tried, up to {duration(longest)}. It may ignore its timeout: if it takes only whole"
-        " seconds, pass seconds=(1, 3)."
+        f"The call took about {duration(median(took))} for {tried}. It may ignore its timeout: if"
+        " it takes only whole seconds, pass seconds=(1, 3)."
     )
 
 
