@@ -123,6 +123,7 @@ class TimedCall(Measurement):
     results: int = 0  # how many it returned, if it returned a list or a tuple
     # These two are measured only after a call that seems slow.
     others_cpu_ns: int = 0  # what children and local servers spent on the call
+    servers_cpu_ns: int = 0  # the part of that in processes that only seem to serve the call
     crowding: float = 0.0  # how long computing has to wait for a core, for each unit of CPU time
 
     @property

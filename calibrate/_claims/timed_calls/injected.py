@@ -29,9 +29,12 @@ def with_its_excuse(figures: Figures, seen: TimedCall, request: Request) -> Figu
     """
     fixed = request.own_ns + _WAKING_NS
     counted = queued_ns(seen) * min(1, fixed / max(1, seen.cpu_ns))
-    estimated = min(fixed, seen.cpu_ns + seen.others_cpu_ns) * seen.crowding
+    cpu = seen.cpu_ns + seen.others_cpu_ns
+    estimated = min(fixed, cpu) * seen.crowding
     figures = figures._replace(excused_ns=min(figures.delay_ns, max(counted, estimated)))
-    is_in_doubt = figures.delay_ns - _AT_MOST * estimated <= figures.tolerance_ns < figures.net_ns
+    # A neighbour can be mistaken for a server, so its time may void a trial but not clear it.
+    known = max(counted, min(fixed, cpu - seen.servers_cpu_ns) * seen.crowding)
+    is_in_doubt = _AT_MOST * estimated >= figures.delay_ns - figures.tolerance_ns > known
     return figures._replace(spoilt="stalled" * is_in_doubt)
 
 

@@ -94,8 +94,7 @@ def _with_its_stretch(attempt: Attempt, seen: TimedCall) -> TimedCall:
     figures = setting.claim.figures(seen, attempt.request, setting.limits)
     if figures.net_ns <= figures.tolerance_ns:
         return seen
-    others_cpu, crowding = setting.workers.processes.stretch()
-    return replace(seen, others_cpu_ns=others_cpu, crowding=crowding)
+    return replace(seen, **setting.workers.processes.stretch()._asdict())
 
 
 def _lead(attempt: Attempt) -> Pauses[None]:

@@ -37,6 +37,7 @@ class _Reading(NamedTuple):
 class Stretch(NamedTuple):
     others_cpu_ns: int  # what other processes spent on the call
     crowding: float  # the wait for a core, for each unit of CPU time
+    servers_cpu_ns: int  # the part of `others_cpu_ns` in processes that only seem to serve the call
 
 
 class _Usage:
@@ -74,17 +75,18 @@ class Processes:
         self._probes.append(_probe())
         self._crowding = max(self._probes[-1], median(self._probes))  # a busy spell may have begun
         self._in_probes.add(after, _read())
-        others = self._spent(self._before, after) if self._before else 0
-        return Stretch(others, self._crowding)
+        children, servers = self._spent(self._before, after) if self._before else (0, 0)
+        return Stretch(children + servers, self._crowding, servers)
 
-    def _spent(self, before: _Reading, after: _Reading) -> int:
+    def _spent(self, before: _Reading, after: _Reading) -> tuple[int, int]:
+        """The CPU time of the children that began or ended in the call, and that of servers."""
         self._in_calls.add(before, after)
         was, now = before.by_process, after.by_process
         servers = sum(now[each] - was[each] for each in now.keys() & was if self._serves(each))
         started = sum(now[each] for each in after.children - before.children)
         # A child that ended may have run before the call too.
         earlier = sum(was[each] for each in before.children - after.children)
-        return servers + started + max(0, after.reaped_ns - before.reaped_ns - earlier)
+        return started + max(0, after.reaped_ns - before.reaped_ns - earlier), servers
 
     def _serves(self, process: int) -> bool:
         return self._in_calls.share(process) > _BUSIER * self._in_probes.share(process)
