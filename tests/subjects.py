@@ -341,7 +341,7 @@ class Spawn(InSeconds):
         seen = super().measure(request, set_up, is_faulty)
         if request.is_stand_in:
             return seen
-        return replace(seen, others_cpu_ns=round(self._cpu), crowding=self._on_some_core())
+        return replace(seen, children_cpu_ns=round(self._cpu), crowding=self._on_some_core())
 
     def call(self, seconds, lead, is_faulty):
         self._cpu = self.latency * self.random.lognormvariate(0, 0.12)

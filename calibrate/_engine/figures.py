@@ -22,6 +22,7 @@ class Figures(NamedTuple):
     room_ns: float = 0.0  # the longest delay that a fault could have caused in this trial
     innocent_ns: float = LONGEST_QUEUEING_NS  # correct work may cause a delay this long
     excused_ns: float = 0.0  # the part of the delay that the kernel's accounts explain
+    doubtful_ns: float = 0.0  # the part of that excuse which can void a trial, but not clear it
     to_the_end: bool = False  # the delay lasted as long as it could have, as a fault's does
 
     window_ns: float = 0.0

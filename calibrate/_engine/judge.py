@@ -43,6 +43,8 @@ def standing_of(figures: Figures) -> tuple[str, str]:
         return VOID, figures.spoilt
     if figures.net_ns > figures.tolerance_ns:
         return SLOW, figures.if_slow
+    if figures.net_ns + figures.doubtful_ns > figures.tolerance_ns:
+        return VOID, "stalled"
     if figures.room_ns - figures.excused_ns > ROOM * figures.tolerance_ns:
         return CLEAN, CLEAN
     return VOID, "stalled" if figures.delay_ns > figures.tolerance_ns else figures.if_no_room

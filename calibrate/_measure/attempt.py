@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from calibrate._engine.claim import Claim
+from calibrate._engine.judge import SLOW, standing_of
 from calibrate._hangs.watchdog import Watchdog
 from calibrate._measure import event_loops, pauses
 from calibrate._measure.accounts.runqueue import RunQueue, other_threads
@@ -64,6 +65,10 @@ class Setting(NamedTuple):
     deliver: Callable[[Measurement], None]
     note_error: Callable[[BaseException], None]
     give_up: Callable[[Decision], NoReturn]
+
+    def is_slow(self, seen: Measurement) -> bool:
+        """Whether the judge would find it slow. Only then is a costly excuse worth measuring."""
+        return standing_of(self.claim.figures(seen, self.request, self.limits))[0] == SLOW
 
 
 class Attempt:

@@ -121,9 +121,9 @@ class TimedCall(Measurement):
     cpu_ns: int = 0  # the whole process's, during the call
     others_queued_ns: int = 0  # the longest that any other thread waited for a core
     results: int = 0  # how many it returned, if it returned a list or a tuple
-    # These two are measured only after a call that seems slow.
-    others_cpu_ns: int = 0  # what children and local servers spent on the call
-    servers_cpu_ns: int = 0  # the part of that in processes that only seem to serve the call
+    # The rest are measured only after a call that seems slow.
+    children_cpu_ns: int = 0  # what this process's children spent on the call
+    servers_cpu_ns: int = 0  # what other processes spent, which only seem to serve the call
     crowding: float = 0.0  # how long computing has to wait for a core, for each unit of CPU time
 
     @property

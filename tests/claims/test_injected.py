@@ -355,7 +355,7 @@ def test_a_childs_wait_for_a_core_hides_no_fault(fault):
 @pytest.mark.parametrize(("cpu", "is_convicted"), [(10 * MS, False), (30 * MS, True)])
 def test_a_bound_is_not_broken_by_a_servers_wait_for_a_core(cpu, is_convicted):
     def crowded(request, seen):
-        server = {"call_ns": 3 * cpu, "others_cpu_ns": cpu, "servers_cpu_ns": cpu, "crowding": 2}
+        server = {"call_ns": 3 * cpu, "servers_cpu_ns": cpu, "crowding": 2}
         return {} if request.is_stand_in else server
 
     limits = {"within_ns": 15 * MS, "sized": False, "largest": 1}
@@ -365,7 +365,7 @@ def test_a_bound_is_not_broken_by_a_servers_wait_for_a_core(cpu, is_convicted):
 
 def test_a_neighbour_that_seems_to_be_a_server_hides_no_late_timeout():
     def beside_neighbours(request, seen):
-        guess = {"others_cpu_ns": 100 * MS, "servers_cpu_ns": 100 * MS, "crowding": 10}
+        guess = {"servers_cpu_ns": 100 * MS, "crowding": 10}
         return {} if request.is_stand_in else guess
 
     late = subject(Timeout, faulty=1, factor=1.3, latency=30 * MS)

@@ -48,7 +48,7 @@ def stack():
 
 @pytest.fixture
 def spent(monkeypatch):
-    """Gives the milliseconds that others spent on a call, on a host that seems crowded."""
+    """Gives the milliseconds that children spent on a call, on a host that seems crowded."""
     every_process = processes._cpu_by_process
 
     def only_ours():  # whatever else runs on this machine would make the test flake
@@ -62,7 +62,7 @@ def spent(monkeypatch):
     def spent(call):
         others.mark()
         call()
-        return others.stretch().others_cpu_ns / MS
+        return others.stretch().children_cpu_ns / MS
 
     return spent
 
@@ -91,6 +91,21 @@ def test_a_process_that_is_always_busy_is_not_counted(stack, spent):
     assert spent(lambda: time.sleep(0.5)) == 0
 
 
+def test_a_server_that_is_not_our_child_is_counted_apart(stack, monkeypatch):
+    server, every_process = Server(stack), processes._cpu_by_process
+    pid = server.process.pid
+    server.compute(0)
+    monkeypatch.setattr(processes, "_cpu_by_process", lambda: {pid: every_process()[pid]})
+    monkeypatch.setattr(processes, "_is_our_child", lambda process: False)
+    monkeypatch.setattr(processes, "_probe", lambda: time.sleep(0.5) or 2.0)
+    others = processes.Processes()
+    others.stretch()
+    others.mark()
+    server.compute(0.1)
+    stretch = others.stretch()
+    assert (stretch.children_cpu_ns, stretch.servers_cpu_ns >= 80 * MS) == (0, True)
+
+
 def test_another_programs_process_is_seen_but_is_not_ours():
     assert os.getppid() in processes._cpu_by_process() or os.getppid() == 0
     assert not processes._is_our_child(os.getppid())
@@ -111,4 +126,4 @@ def test_a_call_over_its_bound_is_recorded_with_what_its_server_spent(stack, spe
         for trial in check:
             trial.call(lambda _: server.compute(0.1), trial.seconds)
     seen = [each["by_rank"][0] for each in check.report.to_dict()["observations"]]
-    assert max(each.get("others_cpu_ns", 0) for each in seen) >= 80 * MS
+    assert max(each.get("children_cpu_ns", 0) for each in seen) >= 80 * MS

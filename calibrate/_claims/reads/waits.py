@@ -43,22 +43,16 @@ def _figures(seen: Read, request: Request, limits: Limits) -> Figures:
     room = min(seen.read_ns - request.own_ns + left, request.window_ns - seen.lead_ns)
     # A pass covers a range that is too narrow for an early return to exceed the bound.
     is_narrow = request.at_top and request.window_ns < _BOUNDS_PER_WINDOW * request.tolerance_ns
+    queued = min(left, seen.drain_queued_ns)
     return figures._replace(
         tolerance_ns=request.tolerance_ns,
-        room_ns=_unless_outlasted(math.inf if is_narrow and room > 0 else room, seen, request),
+        room_ns=math.inf if is_narrow and room > 0 else room,
         innocent_ns=request.tolerance_ns,
-        excused_ns=min(left, seen.drain_queued_ns),
+        excused_ns=queued,
+        doubtful_ns=queued,  # unfinished work waits for a core too
         if_slow="returned-early",
         if_no_room="nothing-to-wait-for",
     )
-
-
-def _unless_outlasted(room_ns: float, seen: Read, request: Request) -> float:
-    """No room, and so no clean trial, if the work outlasted the read by over the bound.
-
-    A wait for a core keeps such a trial from being slow. But unfinished work waits for one too.
-    """
-    return 0 if common.leftover(seen, request) > request.tolerance_ns else room_ns
 
 
 def _trial(evidence: Evidence, request: Request, aim: Aim) -> Request:
@@ -169,7 +163,7 @@ def _gated_figures(seen: Read, request: Request, limits: Limits) -> Figures:
     early = 0 if seen.gate_forced else max(request.hold_ns - seen.read_ns, request.tolerance_ns + 1)
     return figures._replace(
         delay_ns=figures.delay_ns + early,
-        room_ns=_unless_outlasted(math.inf, seen, request),
+        room_ns=math.inf,
         to_the_end=bool(early),
         spoilt=behind_a_gate.why_spoilt(seen.gate_forced, **pending),
     )

@@ -29,13 +29,12 @@ def with_its_excuse(figures: Figures, seen: TimedCall, request: Request) -> Figu
     """
     fixed = request.own_ns + _WAKING_NS
     counted = queued_ns(seen) * min(1, fixed / max(1, seen.cpu_ns))
-    cpu = seen.cpu_ns + seen.others_cpu_ns
-    estimated = min(fixed, cpu) * seen.crowding
-    figures = figures._replace(excused_ns=min(figures.delay_ns, max(counted, estimated)))
-    # A neighbour can be mistaken for a server, so its time may void a trial but not clear it.
-    known = max(counted, min(fixed, cpu - seen.servers_cpu_ns) * seen.crowding)
-    is_in_doubt = _AT_MOST * estimated >= figures.delay_ns - figures.tolerance_ns > known
-    return figures._replace(spoilt="stalled" * is_in_doubt)
+    ours = seen.cpu_ns + seen.children_cpu_ns
+    known = min(figures.delay_ns, max(counted, min(fixed, ours) * seen.crowding))
+    # A neighbour can be mistaken for a server, so its time is in doubt.
+    at_most = _AT_MOST * min(fixed, ours + seen.servers_cpu_ns) * seen.crowding
+    excused = min(figures.delay_ns, max(known, at_most))
+    return figures._replace(excused_ns=excused, doubtful_ns=excused - known)
 
 
 def of_a_sleep(seen: TimedCall, request: Request) -> Figures:

@@ -52,8 +52,9 @@ def time_a_call(
     led = clock() - led_from
     seen, ending = yield from _timed(attempt, others, _call(attempt, function))
     stack = witness.account() if witness else ""
-    if is_bounded and request.own_ns:  # a witness has no terms to be slow by
-        seen = _with_its_stretch(attempt, seen)
+    # Under a bound, a fixed cost can be a fault. So find how much of a slow call is the host's.
+    if is_bounded and request.own_ns and setting.is_slow(seen):  # a witness has no own cost
+        seen = replace(seen, **setting.workers.processes.stretch()._asdict())
     setting.habits.is_awaited = bool(attempt.event_loop)
 
     def measure(asked: Request) -> Pauses[TimedCall]:
@@ -86,15 +87,6 @@ def _timed(
     longest = min(took, max(others_queued, default=0))
     seen = TimedCall(queued_ns=queued, call_ns=took, cpu_ns=cpu, others_queued_ns=longest)
     return replace(seen, stolen_ns=stolen.since(stolen_before)), result
-
-
-def _with_its_stretch(attempt: Attempt, seen: TimedCall) -> TimedCall:
-    """Under a bound, a fixed cost can be a fault. So find how much of a slow call is the host's."""
-    setting = attempt.setting
-    figures = setting.claim.figures(seen, attempt.request, setting.limits)
-    if figures.net_ns <= figures.tolerance_ns:
-        return seen
-    return replace(seen, **setting.workers.processes.stretch()._asdict())
 
 
 def _lead(attempt: Attempt) -> Pauses[None]:

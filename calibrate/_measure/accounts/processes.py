@@ -35,9 +35,9 @@ class _Reading(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    others_cpu_ns: int  # what other processes spent on the call
-    crowding: float  # the wait for a core, for each unit of CPU time
-    servers_cpu_ns: int  # the part of `others_cpu_ns` in processes that only seem to serve the call
+    children_cpu_ns: int  # what our children spent on the call
+    servers_cpu_ns: int  # what other processes spent, which only seem to serve the call
+    crowding: float
 
 
 class _Usage:
@@ -69,24 +69,30 @@ class Processes:
         """Call just before a timed call. It takes no time until a probe has found crowding."""
         self._before = _read() if self._crowding > _CROWDED else None
 
-    def stretch(self) -> Stretch:
-        """Call just after a call that seems slow. It takes 30 ms of CPU time."""
-        after = _read()
+    def crowding(self) -> float:
+        """The wait for a core, for each unit of CPU time. It takes 30 ms of CPU time to find."""
         self._probes.append(_probe())
         self._crowding = max(self._probes[-1], median(self._probes))  # a busy spell may have begun
+        return self._crowding
+
+    def stretch(self) -> Stretch:
+        """Call just after a call that seems slow."""
+        after, crowding = _read(), self.crowding()
         self._in_probes.add(after, _read())
         children, servers = self._spent(self._before, after) if self._before else (0, 0)
-        return Stretch(children + servers, self._crowding, servers)
+        return Stretch(children, servers, crowding)
 
     def _spent(self, before: _Reading, after: _Reading) -> tuple[int, int]:
-        """The CPU time of the children that began or ended in the call, and that of servers."""
+        """The CPU time that our children spent on the call, and that other processes seem to."""
         self._in_calls.add(before, after)
         was, now = before.by_process, after.by_process
-        servers = sum(now[each] - was[each] for each in now.keys() & was if self._serves(each))
+        serving = {each: now[each] - was[each] for each in now.keys() & was if self._serves(each)}
+        standing = sum(serving.pop(each, 0) for each in before.children)
         started = sum(now[each] for each in after.children - before.children)
         # A child that ended may have run before the call too.
         earlier = sum(was[each] for each in before.children - after.children)
-        return started + max(0, after.reaped_ns - before.reaped_ns - earlier), servers
+        ended = max(0, after.reaped_ns - before.reaped_ns - earlier)
+        return standing + started + ended, sum(serving.values())
 
     def _serves(self, process: int) -> bool:
         return self._in_calls.share(process) > _BUSIER * self._in_probes.share(process)

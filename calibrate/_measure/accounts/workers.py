@@ -26,13 +26,14 @@ _Task = tuple[int, int]  # a process's id and a thread's
 class _Worker:
     def __init__(self, task: _Task, active_at: int) -> None:
         self.queue = RunQueue(task)
-        self.active_at = active_at
+        self.active_at, self.has_ended = active_at, False
         self.seen_at = self.began_at = self.queued_before_ns = 0
         self.ran_ns, self.queued_ns = self.queue.times() or (0, 0)
 
     def look(self) -> tuple[int, int]:
         """How long the thread has run, and has queued, since the last look."""
-        if not (times := self.queue.times()):  # it has ended
+        if not (times := self.queue.times()):
+            self.has_ended = True
             return 0, 0
         ran, queued = times[0] - self.ran_ns, times[1] - self.queued_ns
         (self.ran_ns, self.queued_ns), self.seen_at = times, clock()
@@ -90,15 +91,14 @@ class Workers:
         return max([0, *(min(queued, span_ns - ran) for ran, queued in looks)])
 
     def has_one_ended(self) -> bool:
-        """Whether a watched worker has ended, so that its last waits for a core are unknown."""
-        return any(each.queue.times() is None for each in self._watched)
+        """Whether a watched worker was found to have ended. Its last waits are then unknown."""
+        return any(each.has_ended for each in self._watched)
 
     def end(self) -> float:
         """Stops watching. Returns the largest share of the time that any worker was queued."""
         for task, worker in list(self._known.items()):
-            before = worker.seen_at
             worker.look()
-            if worker.seen_at == before:
+            if worker.has_ended:
                 self._known.pop(task).queue.close()
         shares = [
             (each.queued_ns - each.queued_before_ns) / max(1, each.seen_at - each.began_at)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from statistics import median_low
 from typing import NamedTuple
 
-from calibrate._engine.judge import SLOW, standing_of
 from calibrate._measure.accounts.runqueue import switches
 from calibrate._measure.attempt import Attempt
 from calibrate._measure.crowding import start_spinning
@@ -154,15 +153,10 @@ class Flight:
 
     def _with_a_forgotten_wait(self, seen: Read) -> Read:
         """Estimates how long a worker that has ended waited for a core, if that could decide."""
-
-        def is_slow(queued_ns: int) -> bool:
-            excused, setting = replace(seen, drain_queued_ns=queued_ns), self._attempt.setting
-            figures = setting.claim.figures(excused, self._attempt.request, setting.limits)
-            return standing_of(figures)[0] == SLOW
-
-        if not is_slow(seen.drain_queued_ns) or is_slow(seen.remaining_ns):
+        is_slow = self._attempt.setting.is_slow
+        if not is_slow(seen) or is_slow(replace(seen, drain_queued_ns=seen.remaining_ns)):
             return seen
-        forgotten = round(self._workers.processes.stretch().crowding * _TWO_TURNS_NS)
+        forgotten = round(self._workers.processes.crowding() * _TWO_TURNS_NS)
         return replace(seen, drain_queued_ns=seen.drain_queued_ns + forgotten)
 
     def land(self, read: OneRead, reads: Sequence[OneRead] = ()) -> Pauses[None]:
