@@ -120,6 +120,18 @@ def test_a_back_off_that_overshoots_is_convicted(pause):
     assert {ending(each) for each in checks} == {"violation"}
 
 
+def test_a_back_off_that_is_on_time_at_the_top_does_not_pass():
+    class NoisyAtFirst(Poll):
+        """A large tolerance hides its lateness in the run, and leaves no rung below the top."""
+
+        def call(self, seconds, lead, is_faulty):
+            self.host.sleep(self.random.uniform(15, 50) * MS * (seconds == MS))
+            return super().call(seconds, lead, is_faulty)
+
+    keywords = {"seconds": (0.001, 0.505), "replays": False}  # its pauses add up to 511 ms
+    assert "pass" not in {ending(subject(NoisyAtFirst, n).check(**keywords)) for n in range(100)}
+
+
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [

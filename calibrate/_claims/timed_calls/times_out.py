@@ -5,6 +5,7 @@ The delay is how early the call ends, or how late beyond its own cost.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from statistics import median
@@ -28,6 +29,7 @@ _EARLY, _LATE = "early", "late"
 _WITHIN_NS = 250 * MS  # lateness up to this may be a fixed cost
 _ALIKE = 1.25  # calls' times are alike if within this factor, plus a tick
 _TIMER_TICK_NS = 20 * MS  # a coarse timer may end this early, and no stall makes one earlier
+_OFF_THE_BEAT = 1.3  # no back-off that grows by half or more is on time at doses this far apart
 
 
 def _figures(seen: TimedCall, request: Request, limits: Limits) -> Figures:
@@ -74,6 +76,15 @@ def _least_window(evidence: Evidence) -> float:
     """Capped at twice the bound, since no more than the bound is tolerated, however costs vary."""
     bound = evidence.limits.within_or(_WITHIN_NS)
     return max(fixed_costs.SHORTEST_WINDOW_NS, min(fixed_costs.least_window(evidence), 2 * bound))
+
+
+def _just_under_the_top(claim: Claim, evidence: Evidence) -> Request | None:
+    """Wants a clean trial there too, since a back-off may happen to end on time at the top."""
+    size = (math.floor(ladder.rungs(evidence)[-1].request.size[0] / _OFF_THE_BEAT),)
+    if size < evidence.limits.smallest or (size, 0) in evidence.clean_at:
+        return None
+    trial = ladder.subject_at(claim, evidence, size, Aim(is_rung=True))
+    return None if trial.is_short else trial
 
 
 def _levels_off(claim: Claim, evidence: Evidence) -> Finding:
@@ -158,6 +169,7 @@ TIMES_OUT = Claim(
     doubts=(
         Doubt(When.ALWAYS, fixed_costs.cost_is_uneven),
         Doubt(When.BEFORE_A_PASS, ladder.top_again),
+        Doubt(When.BEFORE_A_PASS, _just_under_the_top),
         Doubt(When.BEFORE_A_VIOLATION, _levels_off),
         injected.WITNESS,
     ),
