@@ -18,6 +18,7 @@ from calibrate._support.times import MS, S
 TOKENS = 2**24 - 1  # float32 holds every integer up to here
 _LARGEST_SIZE = 2**63 - 1
 _LONGEST_DELAY = 3600  # seconds
+_LEAST_MARGIN = 1.25  # with no more than this, no window has the room that a clean trial needs
 _STRETCH = 8  # times the default max_window, which is enough to dwarf half a second
 _TIME_PER_LEAST, _TIME_PER_MOST = 200, 20  # default time_limit, as multiples of `seconds`' two ends
 _LEAST_SET_UP = 4  # trials of warm-up and baseline, which come before any that counts
@@ -90,7 +91,7 @@ class Options:
         ):
             raise UsageError(f"size must name at least one knob, by strings, not {self.size!r}.")
         self._ranges()
-        _require_number("margin", self.margin, above=1)
+        _require_number("margin", self.margin, above=_LEAST_MARGIN)
         _require_number("max_window", self.max_window, above=0)
         _require_number("time_limit", self.time_limit, above=0)
         if self.lock:

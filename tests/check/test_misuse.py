@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import calibrate
+from calibrate._engine.judge import ROOM
 from tests.model import Device
 
 FIGURES = {"read_ns": 5, "pending_before": True, "pending_after": True, "remaining_ns": 9}
@@ -20,7 +21,7 @@ def new_check(**keywords):
             "size",
             [8, (8, 1), (0, 8), (1, 2, 3), (1.0, 8), (True, 8), "18", {}, {"a": (2, 1)}],
         ),
-        ("margin", [1, 0.5, math.nan, math.inf, "10", None]),
+        ("margin", [ROOM, 1, 0.5, math.nan, math.inf, "10", None]),
         ("trials", [0, 2.5, True]),
         ("max_trials", [0, 1 << 24]),
         ("max_window", [0, -1, math.nan]),
