@@ -17,9 +17,9 @@ def violation(claim: Claim, evidence: Evidence) -> Decision:
     held = evidence.held
     controls = [each for each in evidence.controls if each.request.chance]
     notes = [
-        f"A coin chose each trial. Of {len(controls)} controls ({claim.words.control}),"
-        f" {sum(each.is_held for each in controls)} reached the bar of"
-        f" {duration(held[-1].request.bar_ns)}."
+        f"To rule out a noisy host, {len(controls)} controls ({claim.words.control}) were mixed in"
+        f" at random. The {claim.words.delay} reached {duration(held[-1].request.bar_ns)} in"
+        f" {sum(each.is_held for each in controls) or 'none'} of them."
     ]
     if held[-1].figures.net_ns < held[-1].figures.innocent_ns:
         longest = duration(max(each.figures.window_ns for each in held))
